@@ -1,0 +1,7 @@
+base_lib = static_library(
+  'base',
+  files('array.c', 'error.c', 'log.c', 'map.c', 'suggest.c', 'text.c'),
+  include_directories: src_inc,
+  gnu_symbol_visibility: 'hidden',
+)
+base_dep = declare_dependency(link_with: base_lib, include_directories: src_inc)

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Text files as people save them, and text that is safe to show. */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+	TEXT_SIZE_MAX = 256 << 20
+};
+
+/* A whole file in memory, as UTF-8 with no byte-order mark. */
+struct text {
+	const char *name; /* for messages; borrowed */
+	unsigned line;	  /* the number of the line last returned, from 1 */
+	char *data;
+	char *cursor;
+};
+
+/* Reads a file or a pipe ("-" is standard input), in UTF-8 or UTF-16. */
+int text_open(struct text *text, const char *path, struct error *error);
+
+/* The same from memory, which it copies. */
+int text_from_bytes(struct text *text, const char *name, const void *bytes, size_t size,
+		    struct error *error);
+void text_close(struct text *text);
+
+/* The next line without its LF, CRLF or CR, or NULL. The caller may change it in place. */
+char *text_next_line(struct text *text);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *string);
+
+/* Copies `string` to `out` with control characters and invalid UTF-8 as \xNN. Returns `out`. */
+const char *text_escape(char *out, size_t size, const char *string);

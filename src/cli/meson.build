@@ -1,0 +1,10 @@
+cli_sources = files('main.c')
+cli_deps = [base_dep, jansson_dep]
+
+subdir('demo')
+subdir('fabric')
+subdir('route')
+subdir('sm')
+subdir('topo')
+
+weft_exe = executable('weft', cli_sources, dependencies: cli_deps, install: true)

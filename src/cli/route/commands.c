@@ -1,0 +1,4 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/cli.h"
+
+const struct cli_command *const cli_route_commands[] = { NULL };
