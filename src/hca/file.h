@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Emulated device files. Each has a real descriptor, so that poll, epoll, dup and fcntl work on
+ * it unaided; this table diverts the calls that must not reach the kernel. Any thread may call.
+ */
+#pragma once
+
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct hca_file;
+
+/* Failures are negative errnos. A missing operation fails with EINVAL, or ENOTTY for ioctl. */
+struct hca_file_ops {
+	/* `fd` is the caller's descriptor for the file, which may be a duplicate. */
+	ssize_t (*read)(struct hca_file *file, int fd, void *buffer, size_t size);
+	ssize_t (*write)(struct hca_file *file, int fd, const void *buffer, size_t size);
+	int (*ioctl)(struct hca_file *file, unsigned long request, void *argument);
+	int (*mmap)(struct hca_file *file, size_t size, off_t offset, void **address);
+	/* Optional: true if a read would not block, which saves poll() its system call. */
+	bool (*readable)(struct hca_file *file);
+	/* After the last descriptor closes and the last call returns. Frees the file. */
+	void (*release)(struct hca_file *file);
+};
+
+/* Embedded in each kind of file. */
+struct hca_file {
+	const struct hca_file_ops *ops;
+	dev_t device; /* what fstat() shows for a character device; 0 for other files */
+	_Atomic unsigned references;
+};
+
+/* Ties a fresh descriptor to a file, and gives it a reference. Returns 0 or a negative errno. */
+int hca_file_install(struct hca_file *file, int fd);
+
+/* The file behind a descriptor, with a reference, or NULL. */
+struct hca_file *hca_file_get(int fd);
+void hca_file_put(struct hca_file *file);
+
+/* The openers of /dev/infiniband/NAME<number>. Each returns a descriptor or a negative errno. */
+int uverbs_open(unsigned number, int flags);
+int umad_device_open(unsigned number, int flags);
+int issm_open(unsigned number, int flags);
+int ucma_open(unsigned number, int flags);
