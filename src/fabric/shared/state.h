@@ -16,6 +16,7 @@
 enum {
 	FABRIC_PKEYS = 64, /* table entries on each port */
 	FABRIC_GUIDS = 8,
+	FABRIC_MTU = 5, /* every port can carry 4096 bytes */
 	FABRIC_LFT_SIZE = IB_LID_UNICAST_MAX + 1,
 	FABRIC_QPN_BLOCK = 256, /* a process gets queue pair numbers this many at a time */
 	FABRIC_QPN_BLOCKS = (1 << 24) / FABRIC_QPN_BLOCK,

@@ -36,3 +36,7 @@ void fabric_walk(const struct fabric_state *state, uint32_t source, uint16_t dli
 
 /* The index of the port's P_Key that admits a packet with `pkey`, or -1. */
 int fabric_port_find_pkey(const struct fabric_port *port, uint16_t pkey);
+
+/* One cable of a walk. `*reached` is the peer, or `port` itself if the packet could not leave. */
+enum fabric_verdict fabric_cross(const struct fabric_state *state, uint32_t port, uint16_t pkey,
+				 bool management, uint32_t *reached);

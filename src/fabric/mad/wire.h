@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* Carries 256-byte MADs between ports, by LID or by directed route. */
+#pragma once
+
+#include "fabric/fabric.h"
+#include "ib/smp.h"
+
+struct wire_grh {
+	uint8_t source_gid[16], destination_gid[16];
+	uint32_t flow_label;
+	uint8_t traffic_class, hop_limit;
+};
+
+/* Host byte order, but for the MAD. */
+struct wire_packet {
+	union {
+		uint8_t bytes[IB_MAD_SIZE];
+		struct umad_hdr header;
+		struct umad_smp smp;
+		struct umad_rmpp_packet rmpp;
+	};
+	uint32_t source_qpn, destination_qpn, qkey;
+	uint16_t slid, dlid, pkey;
+	uint8_t sl;
+	bool has_grh;
+	struct wire_grh grh;
+};
+
+/*
+ * Sends a copy of `packet` from an adapter's port or a switch's port 0, counting and capturing
+ * it. It arrives after the current callback returns. This is also how a MAD that a verbs queue
+ * pair addressed to QP1 gets in.
+ */
+void wire_send(struct fabric *fabric, uint32_t port, const struct wire_packet *packet);
+
+/* Answers a request that arrived by `port`, with its MAD as the agent has changed it. */
+void wire_reply(struct fabric *fabric, uint32_t port, const struct wire_packet *request);
+
+/* Delivers what has been sent, up to a bound. Returns true if more is waiting. */
+bool wire_flush(struct fabric *fabric);
+
+int wire_start(struct fabric *fabric);
+void wire_stop(struct fabric *fabric);
