@@ -19,6 +19,15 @@ struct hca_host {
 /* NULL if no fabric answers. */
 const struct hca_host *hca_host(void);
 
+/*
+ * The same for callers that only ask who we are: it does not reconnect after fork(), so
+ * `view.process` may be an ancestor's. Leaves errno alone, and is safe after vfork().
+ */
+const struct hca_host *hca_identity(void);
+
+/* The fabric's state folder, or NULL outside `weft run`. */
+const char *hca_state_folder(void);
+
 struct hca_call {
 	enum fabric_service service;
 	uint8_t op;

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct hca_file;
@@ -29,7 +30,7 @@ struct hca_file_ops {
 struct hca_file {
 	const struct hca_file_ops *ops;
 	dev_t device; /* what fstat() shows for a character device; 0 for other files */
-	_Atomic unsigned references;
+	_Atomic uint64_t references; /* starts at 0; opaque */
 };
 
 /* Ties a fresh descriptor to a file, and gives it a reference. Returns 0 or a negative errno. */
@@ -37,7 +38,20 @@ int hca_file_install(struct hca_file *file, int fd);
 
 /* The file behind a descriptor, with a reference, or NULL. */
 struct hca_file *hca_file_get(int fd);
+void hca_file_hold(struct hca_file *file);
 void hca_file_put(struct hca_file *file);
+
+/*
+ * A descriptor that the library keeps for itself. The program cannot close it, and it moves aside
+ * when the program dup2()s onto its number, so read `fd` for each use. The struct must not move.
+ */
+struct hca_private_fd {
+	_Atomic int fd; /* -1 once closed */
+};
+
+/* Consumes `fd`, even on failure. The result is close-on-exec. Returns 0 or a negative errno. */
+int hca_private_fd_adopt(struct hca_private_fd *private, int fd);
+void hca_private_fd_close(struct hca_private_fd *private);
 
 /* The openers of /dev/infiniband/NAME<number>. Each returns a descriptor or a negative errno. */
 int uverbs_open(unsigned number, int flags);

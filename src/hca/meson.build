@@ -1,0 +1,32 @@
+hca_sources = files(
+  'control.c',
+  'file.c',
+  'libc.c',
+  'libc/close.c',
+  'libc/io.c',
+  'libc/open.c',
+  'libc/socket.c',
+  'libc/stat.c',
+  'path.c',
+)
+
+subdir('mad')
+subdir('verbs')
+subdir('cm')
+
+# It lives inside other people's programs, so it links libc alone.
+hca_lib = shared_library(
+  'weft-hca',
+  hca_sources,
+  dependencies: fabric_shared_dep,
+  c_args: ['-fno-plt', '-fno-delete-null-pointer-checks'],
+  gnu_symbol_visibility: 'hidden',
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    '-Wl,-z,now',
+    '-Wl,-z,nodelete',
+  ],
+  link_depends: 'exports.map',
+  install: true,
+  install_dir: get_option('libdir') / 'weft',
+)
