@@ -26,6 +26,13 @@ struct topo_hosts {
 int topo_hosts_build(const struct topo *topo, struct topo_hosts *hosts);
 void topo_hosts_free(struct topo_hosts *hosts);
 
+/*
+ * A short name to show for a node: a switch's name or an adapter's host name, else its GUID. The
+ * chips of one chassis, like the adapters of one host, share a name. Returns `out`.
+ */
+const char *topo_node_name(const struct topo *topo, uint32_t node,
+			   char out[IB_DESCRIPTION_SIZE + 1]);
+
 /* These resolve what a user typed. A failure's message offers the nearest names. */
 
 /* HOST: a host name, or an adapter's node GUID. Gives the adapter to present first. */

@@ -1,1 +1,2 @@
-cli_sources += files('commands.c')
+cli_sources += files('check.c', 'check_topology.c', 'commands.c', 'topo.c')
+cli_deps += [topo_dep]

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The kinds of file that `weft check` knows. check.c lists them. */
+#pragma once
+
+#include "base/text.h"
+
+#include <jansson.h>
+
+struct check_kind {
+	const char *name; /* for --kind, and in the report */
+	/* Whether a file looks like this kind, by text->name or by text->cursor, which stays put.
+	 */
+	bool (*recognizes)(const struct text *text);
+	/*
+	 * Reads the file, logs warnings, and adds what it found to the object `facts`, which the
+	 * command prints as it is for --json and otherwise as "key: value" lines.
+	 */
+	int (*check)(struct text *text, json_t *facts, struct error *error);
+};
+
+extern const struct check_kind check_topology;
+
+/* The same for a generator, which has no text. */
+int check_generator(const char *source, json_t *facts, struct error *error);
