@@ -5,8 +5,10 @@ hca_sources = files(
   'libc/close.c',
   'libc/io.c',
   'libc/open.c',
-  'libc/socket.c',
   'libc/stat.c',
+  'net/interface.c',
+  'net/names.c',
+  'net/socket.c',
   'path.c',
 )
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The calls that use a descriptor. On any but ours they cost two loads and a jump. */
 #include "hca/libc.h"
+#include "hca/net/net.h"
 #include "hca/table.h"
 
 #include <pthread.h>
@@ -113,6 +114,8 @@ INTERPOSE(int, ioctl, int fd, unsigned long request, ...)
 	va_end(arguments);
 	/* The kernel reads 32 bits, so a request that a caller kept in an int means the same. */
 	request = (uint32_t)request;
+	if (net_interface_ioctl(fd, request, argument, &rc))
+		return (int)libc_result(rc);
 	file = is_generic_ioctl(request) ? NULL : table_pin(fd);
 	if (!file)
 		return libc(ioctl)(fd, request, argument);
