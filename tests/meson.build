@@ -1,4 +1,8 @@
-cmocka_dep = dependency('cmocka')
+cmocka_dep = declare_dependency(
+  dependencies: dependency('cmocka'),
+  link_whole: static_library('cases', 'harness/cases.c', dependencies: dependency('cmocka')),
+  link_args: '-Wl,--wrap=_cmocka_run_group_tests',
+)
 
 # Each executable named test_* under unit/ is a cmocka suite.
 foreach area : ['base', 'topo', 'route', 'sm', 'fabric', 'hca', 'verbs']

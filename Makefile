@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+# A thin front for Meson, pytest and the linters. docs/development.md describes each target.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+# Debian's own interpreter is the one that sees Debian's pytest and pyverbs.
+PYTHON ?= /usr/bin/python3
+
+PYTEST = WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest
+LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all configure demo test test-slow test-sanitized install bench lint types format clean
+
+all: configure
+	ninja -C $(BUILD)
+
+configure:
+	@scripts/install-packages --check build
+	@test -e $(BUILD)/build.ninja || meson setup $(BUILD) $(MESON_FLAGS)
+
+demo:
+	@scripts/install-packages build
+	@$(MAKE) all
+	@$(BUILD)/src/cli/weft demo
+
+test:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@$(PYTEST) -m slow $(ARGS)
+
+test-sanitized:
+	@$(MAKE) configure BUILD=$(BUILD)-sanitized \
+		MESON_FLAGS='-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1'
+	ninja -C $(BUILD)-sanitized -t targets all | \
+		sed -n 's|^\(tests/unit/.*\): c_LINKER.*|\1|p' | xargs ninja -C $(BUILD)-sanitized
+	@UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 WEFT_BUILD=$(BUILD)-sanitized \
+		$(PYTHON) -m pytest tests/unit -m 'not slow' $(ARGS)
+
+# The shell leaves the ~ of PREFIX=~/weft alone.
+install:
+	@scripts/install-packages build
+	@$(MAKE) configure
+	meson configure $(BUILD) --prefix '$(abspath $(patsubst ~/%,$(HOME)/%,$(PREFIX)))'
+	meson install -C $(BUILD)
+
+bench:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@WEFT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) bench/run.py $(ARGS)
+
+lint: configure
+	@$(LINT) lint $(if $(SINCE),--since $(SINCE)) $(FILES)
+
+types: configure
+	@$(LINT) types $(if $(SINCE),--since $(SINCE)) $(FILES)
+
+format:
+	@$(LINT) format $(if $(SINCE),--since $(SINCE)) $(FILES)
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitized
