@@ -23,7 +23,8 @@ class Fabric(Subnet):
         super().__init__(user)
         self.executable = installed_weft() if user else WEFT
         self.dir = self.folder / "state"
-        self.env.update({"WEFT_DIR": self.dir, "OSM_CACHE_DIR": None, **(env or {})})
+        self.env.update(WEFT_DIR=self.dir, OSM_CACHE_DIR=None)
+        self.env.update(env or {})
         self._first_host: str | None = None
 
     def weft(self, *arguments: Word, timeout: float = TIMEOUT_S, check: bool = True,

@@ -165,7 +165,12 @@ class Process:
         """Fails on a timeout, and with `check` on a status other than 0."""
         # Popen.wait() polls when given a timeout, which would blur a benchmark's timing.
         expired = threading.Event()
-        timer = threading.Timer(timeout, lambda: (expired.set(), self._kill()))
+
+        def expire() -> None:
+            expired.set()
+            self._kill()
+
+        timer = threading.Timer(timeout, expire)
         timer.daemon = True
         timer.start()
         try:

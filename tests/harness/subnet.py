@@ -58,7 +58,8 @@ class Subnet(abc.ABC):
     def spawn(self, *argv: Word, **options: Any) -> Process:
         """Starts a program with the subnet's environment and user, but on none of its hosts."""
         options["env"] = {**self.env, **(options.get("env") or {})}
-        process = Process(*argv, **{"cwd": self.folder, "user": self.user, **options})
+        options = {"cwd": self.folder, "user": self.user, **options}
+        process = Process(*argv, **options)
         self.processes = [each for each in self.processes if each.running] + [process]
         return process
 

@@ -65,7 +65,7 @@ def test_a_net_file_means_to_us_what_it_means_to_ibsim(weft, ibsim, tmp_path):
 
 @pytest.mark.parametrize("flags", ["-g", "-f", "-s", "-m", "-p", "-p -s"])
 def test_each_form_of_ibnetdiscover_gives_the_same_graph(weft, ibsim, tmp_path, flags):
-    (tmp_path / "net").write_text(NET.replace('"beta"[2]', '"beta"[1]').replace('[2]\t"r', '[1]\t"r'))
+    (tmp_path / "net").write_text(NET)
     subnet = ibsim(tmp_path / "net")
     subnet.opensm(once=True)
     plain = subnet.run(None, "ibnetdiscover").stdout
@@ -78,7 +78,7 @@ def test_each_form_of_ibnetdiscover_gives_the_same_graph(weft, ibsim, tmp_path, 
 
 
 def with_node_guid_of_beta(listed):
-    node_guid, port_guid = "0x0000000000100003", "0x0000000000100004"
+    node_guid, port_guid = "0x0000000000100003", "0x0000000000100005"
     for _, ports in listed.values():
         for port in ports:
             if port.get("peer") == port_guid:
