@@ -1,2 +1,26 @@
-route_lib = static_library('route', files('tables.c'), dependencies: [topo_dep, threads_dep, math_dep])
-route_dep = declare_dependency(link_with: route_lib, dependencies: [topo_dep, threads_dep, math_dep])
+route_deps = [topo_dep, threads_dep, math_dep]
+route_lib = static_library(
+  'route',
+  files(
+    'auto.c',
+    'column.c',
+    'dump.c',
+    'engine.c',
+    'graph.c',
+    'modulo.c',
+    'multicast.c',
+    'order.c',
+    'plan.c',
+    'roots.c',
+    'router.c',
+    'shape.c',
+    'state.c',
+    'survey.c',
+    'tables.c',
+    'turns.c',
+    'verify.c',
+    'workers.c',
+  ),
+  dependencies: route_deps,
+)
+route_dep = declare_dependency(link_with: route_lib, dependencies: route_deps)

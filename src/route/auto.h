@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The default engine. */
+#pragma once
+
+#include "route/graph.h"
+
+/* Fills empty rows with routes that are free of credit loops. Returns 0 or -ENOMEM. */
+int route_auto(const struct route_graph *graph, uint8_t *const *rows, unsigned threads);
