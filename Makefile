@@ -10,7 +10,8 @@ PYTEST = WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest
 LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-slow test-sanitized install bench lint types format clean
+.PHONY: all configure product demo install test test-slow test-sanitized
+.PHONY: bench lint types format clean
 
 all: configure
 	ninja -C $(BUILD)
@@ -19,10 +20,13 @@ configure:
 	@scripts/install-packages --check build
 	@test -e $(BUILD)/build.ninja || meson setup $(BUILD) $(MESON_FLAGS)
 
-demo:
+# The product without its tests, which need more time and more packages.
+product:
 	@scripts/install-packages build
-	@$(MAKE) all
-	@$(BUILD)/src/cli/weft demo
+	@$(MAKE) all BUILD=$(BUILD)-product MESON_FLAGS='-Dtests=false $(MESON_FLAGS)'
+
+demo: product
+	@$(BUILD)-product/src/cli/weft demo
 
 test:
 	@scripts/install-packages build test
@@ -43,11 +47,10 @@ test-sanitized:
 		$(PYTHON) -m pytest tests/unit -m 'not slow' $(ARGS)
 
 # The shell leaves the ~ of PREFIX=~/weft alone.
-install:
-	@scripts/install-packages build
-	@$(MAKE) configure
-	meson configure $(BUILD) --prefix '$(abspath $(patsubst ~/%,$(HOME)/%,$(PREFIX)))'
-	meson install -C $(BUILD)
+install: product
+	meson configure $(BUILD)-product \
+		--prefix "$$(realpath -ms '$(patsubst ~/%,$(HOME)/%,$(PREFIX))')"
+	meson install -C $(BUILD)-product
 
 bench:
 	@scripts/install-packages build test
@@ -64,4 +67,4 @@ format:
 	@$(LINT) format $(if $(SINCE),--since $(SINCE)) $(FILES)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitized
+	rm -rf $(BUILD) $(BUILD)-product $(BUILD)-sanitized

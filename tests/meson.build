@@ -1,6 +1,7 @@
 cmocka_dep = declare_dependency(
   dependencies: dependency('cmocka'),
   link_whole: static_library('cases', 'harness/cases.c', dependencies: dependency('cmocka')),
+  include_directories: include_directories('.'),
   link_args: '-Wl,--wrap=_cmocka_run_group_tests',
 )
 

@@ -394,6 +394,9 @@ int draft_finish(struct draft *draft, const char *file)
 		return draft_fail(draft, draft->nodes[draft->topo->node_count - 1].place,
 				  "the file lists no cable; it may be truncated");
 	rc = lay_cables(draft);
+	if (!rc && draft->topo->node_count == 1 && topo_is_switch(draft->topo, 0))
+		return draft_fail(draft, draft->nodes[0].place,
+				  "the file has nothing but this switch; it may be truncated");
 	if (!rc)
 		rc = settle_guids(draft);
 	return rc ? rc : settle_lids(draft, file);

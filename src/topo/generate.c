@@ -104,6 +104,9 @@ static int parse(const struct generator *generator, struct shape *shape)
 			good = false;
 		}
 	}
+	if (!good && shape->dimensions == SHAPE_DIMENSIONS_MAX && at[-1] == 'x')
+		return error_at(shape->error, -EINVAL, shape->source, 0,
+				"a torus has at most %d dimensions", SHAPE_DIMENSIONS_MAX);
 	if (!good || !scan_at_end(at))
 		return error_at(shape->error, -EINVAL, shape->source, 0,
 				"expected %s[,width=4x][,speed=EDR]", generator->synopsis);

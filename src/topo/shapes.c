@@ -233,14 +233,15 @@ static uint32_t *find_neighbour(const struct regular *graph, uint32_t node, uint
 /* Joins each node to its nearest on a ring, and to the one opposite if the degree is odd. */
 static void regular_start(struct regular *graph)
 {
-	for (uint32_t i = 0; i < graph->count * graph->degree; i++) {
-		uint32_t node = i / graph->degree, slot = i % graph->degree, step = slot / 2 + 1;
+	uint32_t *next = graph->neighbours;
 
-		if (slot % 2)
-			step = graph->count - step;
-		else if (slot + 1 == graph->degree)
-			step = graph->count / 2;
-		graph->neighbours[i] = (node + step) % graph->count;
+	for (uint32_t node = 0; node < graph->count; node++) {
+		for (uint32_t step = 1; step <= graph->degree / 2; step++) {
+			*next++ = (node + step) % graph->count;
+			*next++ = (node + graph->count - step) % graph->count;
+		}
+		if (graph->degree % 2)
+			*next++ = (node + graph->count / 2) % graph->count;
 	}
 }
 

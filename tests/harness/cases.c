@@ -3,15 +3,10 @@
  * The linker puts this between each unit test's main() and cmocka, which cannot list its cases.
  * WEFT_UNIT_LIST lists them instead of running them, and WEFT_UNIT_CASE=NAME runs only that one.
  */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "unit.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
 
 typeof(_cmocka_run_group_tests) __real__cmocka_run_group_tests, __wrap__cmocka_run_group_tests;
 
