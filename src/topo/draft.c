@@ -47,23 +47,21 @@ void draft_free(struct draft *draft)
 	topo_destroy(draft->topo);
 }
 
-char *draft_next_line(struct text *text)
+void draft_strip_controls(struct text *text)
 {
-	char *line = text_next_line(text);
-	char *out = line ? strchr(line, '\033') : NULL;
+	char *out = strchr(text->cursor, '\033');
 
 	if (!out)
-		return line;
+		return;
 	for (const char *in = out; *in;) {
 		if (in[0] == '\033' && in[1] == '[') {
 			in += 2 + strspn(in + 2, "0123456789;?");
-			in += *in != '\0';
+			in += *in >= '@';
 		} else {
 			*out++ = *in++;
 		}
 	}
 	*out = '\0';
-	return line;
 }
 
 /* The node called `id`, or TOPO_NONE and the free key to file it under. */
@@ -254,8 +252,14 @@ static int match_end(struct draft *draft, const struct draft_end *end, const str
 	return 0;
 }
 
-/* As in link training, the lesser end decides. Returns whether the ends disagreed. */
-static bool lay_cable(struct topo *topo, const struct draft_end *a, const struct draft_end *b)
+static bool links_differ(const struct draft_end *a, const struct draft_end *b)
+{
+	return (a->lanes && b->lanes && a->lanes != b->lanes) ||
+	       (a->speed != b->speed && MAX(a->speed, b->speed) < IB_SPEED_COUNT);
+}
+
+/* As in link training, the lesser end decides. */
+static void lay_cable(struct topo *topo, const struct draft_end *a, const struct draft_end *b)
 {
 	uint8_t lanes = a->lanes && b->lanes ? MIN(a->lanes, b->lanes) : MAX(a->lanes, b->lanes);
 	uint8_t speed = MIN(a->speed, b->speed);
@@ -263,8 +267,6 @@ static bool lay_cable(struct topo *topo, const struct draft_end *a, const struct
 	topo_connect(topo, topo_port_index(topo, a->node, a->number),
 		     topo_port_index(topo, b->node, b->number), lanes ? lanes : 4,
 		     speed < IB_SPEED_COUNT ? speed : IB_SDR);
-	return (a->lanes && b->lanes && a->lanes != b->lanes) ||
-	       (a->speed != b->speed && MAX(a->speed, b->speed) < IB_SPEED_COUNT);
 }
 
 static int lay_cables(struct draft *draft)
@@ -284,7 +286,15 @@ static int lay_cables(struct draft *draft)
 		if (far == end && plugs++ < WARNINGS_MAX)
 			log_warning("%s:%u: port %u loops back into itself; leaving it uncabled",
 				    end->place.file, end->place.line, end->number);
-		if (far > end && lay_cable(draft->topo, end, far) && disputes++ < WARNINGS_MAX)
+		if (far <= end)
+			continue;
+		if (links_differ(end, far) && far->unterminated)
+			return draft_fail(draft, far->place,
+					  "line %u gives this cable another width or speed; this "
+					  "line may be truncated",
+					  end->place.line);
+		lay_cable(draft->topo, end, far);
+		if (links_differ(end, far) && disputes++ < WARNINGS_MAX)
 			log_warning("%s:%u: line %u gives this cable another width or speed; "
 				    "taking the lesser",
 				    end->place.file, end->place.line, far->place.line);

@@ -29,8 +29,9 @@ struct draft_end {
 	uint64_t port_guid, peer_port_guid; /* 0 if not given */
 	uint32_t node, number, peer_number;
 	uint32_t lid, lmc;
-	uint8_t lanes; /* 0 if not given */
-	uint8_t speed; /* IB_SPEED_COUNT if not given */
+	uint8_t lanes;	   /* 0 if not given */
+	uint8_t speed;	   /* IB_SPEED_COUNT if not given */
+	bool unterminated; /* its line is the last, and may be cut short */
 };
 
 /* Strings are borrowed from the texts, which outlive the draft. */
@@ -72,8 +73,8 @@ void draft_set_lid(struct draft *draft, uint32_t port, uint32_t lid, uint32_t lm
 /* Lays the cables and settles GUIDs and LIDs in draft->topo. */
 int draft_finish(struct draft *draft, const char *file);
 
-/* The next line of a file, without a terminal's control sequences, or NULL. */
-char *draft_next_line(struct text *text);
+/* Removes the control sequences that a terminal's log holds. */
+void draft_strip_controls(struct text *text);
 
 /* ibnetdiscover's usual output, with or without -g, and ibsim's net files. */
 int read_net(struct draft *draft, struct text *text);

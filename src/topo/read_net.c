@@ -264,6 +264,7 @@ static int read_cable(struct reader *reader, char *at, bool unterminated)
 		.node = reader->node,
 		.peer_number = 1,
 		.speed = IB_SPEED_COUNT,
+		.unterminated = unterminated,
 	};
 	char *peer;
 	int rc;
@@ -328,6 +329,7 @@ static int read_include(struct reader *reader, const char *name)
 		rc = text_open(&included->text, name, &cause);
 	if (rc)
 		return fail(reader, "cannot include %s", cause.message);
+	draft_strip_controls(&included->text);
 	return read_text(reader, &included->text);
 }
 
@@ -368,7 +370,7 @@ static int read_line(struct reader *reader, char *line, bool unterminated)
 		uint32_t ports;
 
 		if (scan_word(&at, node_types[i].name) && scan_decimal(&at, &ports) &&
-		    (scan_at_end(at) || isspace((unsigned char)*at) || strchr("\"\xc2", *at)))
+		    (scan_at_end(at) || strchr(at, '"')))
 			return read_node(reader, node_types[i].type, ports, at);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
@@ -387,7 +389,7 @@ static int read_text(struct reader *reader, struct text *text)
 	char *line;
 	int rc = 0;
 
-	while (!rc && (line = draft_next_line(text))) {
+	while (!rc && (line = text_next_line(text))) {
 		reader->place = (struct place){ text->name, text->line };
 		rc = read_line(reader, line, unterminated && !*text->cursor);
 	}

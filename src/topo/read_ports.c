@@ -234,7 +234,7 @@ int read_ports(struct draft *draft, struct text *text)
 	char *line;
 	int rc = 0;
 
-	while (!rc && (line = draft_next_line(text)))
+	while (!rc && (line = text_next_line(text)))
 		rc = read_line(&reader, line, (struct place){ text->name, text->line });
 	for (size_t i = 0; !rc && i < reader.count; i++) {
 		struct row *row = &reader.rows[i];
