@@ -43,8 +43,8 @@ test-sanitized:
 		MESON_FLAGS='-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1'
 	ninja -C $(BUILD)-sanitized -t targets all | \
 		sed -n 's|^\(tests/unit/.*\): c_LINKER.*|\1|p' | xargs ninja -C $(BUILD)-sanitized
-	@UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 WEFT_BUILD=$(BUILD)-sanitized \
-		$(PYTHON) -m pytest tests/unit -m 'not slow' $(ARGS)
+	@ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+		WEFT_BUILD=$(BUILD)-sanitized $(PYTHON) -m pytest tests/unit -m 'not slow' $(ARGS)
 
 # The shell leaves the ~ of PREFIX=~/weft alone.
 install: product

@@ -73,8 +73,8 @@ void draft_set_lid(struct draft *draft, uint32_t port, uint32_t lid, uint32_t lm
 /* Lays the cables and settles GUIDs and LIDs in draft->topo. */
 int draft_finish(struct draft *draft, const char *file);
 
-/* Removes the control sequences that a terminal's log holds. */
-void draft_strip_controls(struct text *text);
+/* Undoes a terminal's control sequences, a web page's no-break spaces and curled quotes. */
+void draft_tidy(struct text *text);
 
 /* ibnetdiscover's usual output, with or without -g, and ibsim's net files. */
 int read_net(struct draft *draft, struct text *text);

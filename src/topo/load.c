@@ -13,7 +13,7 @@ int topo_read(struct text *text, struct topo **topo, struct error *error)
 	int rc = draft_init(&draft, error);
 
 	*topo = NULL;
-	draft_strip_controls(text);
+	draft_tidy(text);
 	if (!rc)
 		rc = read_ports_recognizes(text) ? read_ports(&draft, text)
 						 : read_net(&draft, text);

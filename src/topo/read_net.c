@@ -329,7 +329,7 @@ static int read_include(struct reader *reader, const char *name)
 		rc = text_open(&included->text, name, &cause);
 	if (rc)
 		return fail(reader, "cannot include %s", cause.message);
-	draft_strip_controls(&included->text);
+	draft_tidy(&included->text);
 	return read_text(reader, &included->text);
 }
 

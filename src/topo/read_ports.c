@@ -8,6 +8,7 @@
  * The GUIDs are those of ports, so an adapter's node GUID has to be worked out.
  */
 #include "base/array.h"
+#include "base/log.h"
 #include "topo/draft.h"
 #include "topo/scan.h"
 
@@ -228,6 +229,25 @@ static int add_row(struct reader *reader, const struct row *row)
 			     });
 }
 
+/* A loopback cable has both its rows on one switch, so losing them leaves no loose end. */
+static void warn_if_cut_short(const struct reader *reader)
+{
+	const struct row *last = &reader->rows[reader->count - 1];
+	bool lists_idle_ports = false;
+
+	if (last->near.type != IB_NODE_SWITCH)
+		return;
+	for (const struct row *row = reader->rows; row <= last; row++) {
+		if (row->near.guid == last->near.guid && row->near.number == 1)
+			return;
+		lists_idle_ports |= !row->far.type;
+	}
+	if (lists_idle_ports)
+		log_warning(
+			"%s:%u: this switch's rows stop before port 1; the file may be truncated",
+			last->place.file, last->place.line);
+}
+
 int read_ports(struct draft *draft, struct text *text)
 {
 	struct reader reader = { .draft = draft };
@@ -244,6 +264,8 @@ int read_ports(struct draft *draft, struct text *text)
 	}
 	for (size_t i = 0; !rc && i < reader.count; i++)
 		rc = add_row(&reader, &reader.rows[i]);
+	if (!rc && reader.count)
+		warn_if_cut_short(&reader);
 	map_clear(&reader.port_counts);
 	map_clear(&reader.traced_ports);
 	map_clear(&reader.row_by_guid);

@@ -6,14 +6,8 @@
 
 void scan_blanks(char **cursor)
 {
-	for (;;) {
-		if (isspace((unsigned char)**cursor))
-			*cursor += 1;
-		else if (strncmp(*cursor, "\xc2\xa0", 2) == 0) /* pasted from a web page */
-			*cursor += 2;
-		else
-			return;
-	}
+	while (isspace((unsigned char)**cursor))
+		*cursor += 1;
 }
 
 bool scan_at_end(char *cursor)

@@ -36,7 +36,8 @@ SAVED = {
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
     "tabs lost": lambda text: text.replace("\t", "").encode(),
     "tabs expanded": lambda text: text.expandtabs().encode(),
-    "no-break spaces": lambda text: text.replace("\t", "\xa0 ").encode(),
+    "no-break spaces": lambda text: re.sub("[ \t]", "\xa0", text).encode(),
+    "curled quotes": lambda text: text.translate(str.maketrans("\"'", "\u201d\u2019")).encode(),
     "indented": lambda text: re.sub(r"(?m)^", "    ", text).encode(),
     "padded": lambda text: text.replace("\n", "   \n").encode(),
     "double spaced": lambda text: text.replace("\n", "\n\n").encode(),
@@ -106,6 +107,12 @@ def test_a_truncated_file_gets_file_line_and_cause(weft, tmp_path, command):
     result = weft(command, path, check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert re.search(r'cut.topo:11: .*"H-0257460200000002".* truncated', result.stderr)
+
+
+def test_rows_that_stop_inside_a_switch_get_a_warning(weft):
+    rows = ROWS.splitlines(True)
+    result = weft("check", "-", input=rows[3] + rows[0] + rows[1])
+    assert "standard input:3: this switch's rows stop before port 1" in result.stderr
 
 
 def test_check_reports_a_fault_in_json_too(weft):

@@ -95,10 +95,10 @@ static void write_row_port(const struct topo *topo, const struct topo_port *port
 		port->number, owner->guid);
 }
 
-/* As `ibnetdiscover -p` lists the cables. */
+/* As `ibnetdiscover -p` lists the cables, ending with the adapter that it ran on. */
 static int write_rows(const struct topo *topo, FILE *out)
 {
-	for (uint32_t index = topo->port_count; index--;) {
+	for (uint32_t index = 0; index < topo->port_count; index++) {
 		const struct topo_port *port = &topo->ports[index];
 
 		if (port->peer == TOPO_NONE)
