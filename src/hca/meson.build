@@ -21,7 +21,7 @@ hca_lib = shared_library(
   'weft-hca',
   hca_sources,
   dependencies: fabric_shared_dep,
-  c_args: ['-fno-plt', '-fno-delete-null-pointer-checks'],
+  c_args: ['-fno-plt', '-ftls-model=initial-exec', '-fno-delete-null-pointer-checks'],
   gnu_symbol_visibility: 'hidden',
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',

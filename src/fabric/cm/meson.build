@@ -1,0 +1,12 @@
+cm_machine_source = files('machine.c')
+fabric_sources += cm_machine_source + files(
+  'address.c',
+  'connect.c',
+  'connection.c',
+  'file.c',
+  'id.c',
+  'multicast.c',
+  'port.c',
+  'route.c',
+  'service.c',
+)

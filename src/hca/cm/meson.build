@@ -1,0 +1,1 @@
+hca_sources += files('query.c', 'ucma.c')
