@@ -1,7 +1,6 @@
-hca_sources = files(
+hca_table_sources = files('file.c', 'libc.c')
+hca_sources = hca_table_sources + files(
   'control.c',
-  'file.c',
-  'libc.c',
   'libc/close.c',
   'libc/io.c',
   'libc/open.c',
