@@ -10,7 +10,7 @@ PYTEST = WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest
 LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure product demo install test test-slow test-sanitized
+.PHONY: all configure product demo install test test-slow test-guest test-sanitized
 .PHONY: bench lint types format clean
 
 all: configure
@@ -37,6 +37,12 @@ test-slow:
 	@scripts/install-packages build test
 	@$(MAKE) all
 	@$(PYTEST) -m slow $(ARGS)
+
+# The first test of each kernel may have to download it.
+test-guest:
+	@scripts/install-packages build test guest
+	@$(MAKE) all
+	@$(PYTEST) -o testpaths=tests/guest -o timeout=900 $(ARGS)
 
 test-sanitized:
 	@$(MAKE) configure BUILD=$(BUILD)-sanitized \
