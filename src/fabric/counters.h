@@ -59,3 +59,15 @@ struct fabric_violation {
 /* An end port refused `count` packets: counts them in its PortInfo and raises trap 257 or 258. */
 void fabric_count_violation(struct fabric *fabric, uint32_t port,
 			    const struct fabric_violation *violation, unsigned count);
+
+/* As sysfs names it. */
+const char *fabric_counter_name(enum fabric_counter counter);
+
+/* In the unit that agents report, which for data is four bytes. */
+static inline uint64_t fabric_counter_read(const struct fabric_counters *counters,
+					   enum fabric_counter counter)
+{
+	bool data = counter == FABRIC_XMIT_BYTES || counter == FABRIC_RCV_BYTES;
+
+	return counters->values[counter] / (data ? 4 : 1);
+}

@@ -16,3 +16,6 @@ struct fabric_multicast {
 /* Floods from an adapter's port. A switch forwards once, even if the tables hold a loop. */
 void fabric_walk_multicast(struct fabric *fabric, uint32_t source,
 			   const struct fabric_multicast *multicast);
+
+int flood_start(struct fabric *fabric);
+void flood_stop(struct fabric *fabric);
