@@ -44,9 +44,9 @@ static void receive_sa(UNUSED void *context, const struct mad_message *message)
 	query->done(query, status, status ? NULL : packet.data);
 }
 
-static void sa_timed_out(UNUSED void *context, UNUSED const void *mad, void *cookie)
+static void sa_timed_out(UNUSED void *context, const struct mad_send *send)
 {
-	struct cm_sa_query *query = cookie;
+	struct cm_sa_query *query = send->cookie;
 
 	if (query)
 		query->done(query, -ETIMEDOUT, NULL);

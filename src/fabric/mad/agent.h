@@ -33,6 +33,15 @@ struct mad_message {
 	void *cookie; /* a response: that of its request; otherwise NULL */
 };
 
+struct mad_send {
+	const void *mad; /* copied; padded with zeros to 256 bytes */
+	size_t size;
+	struct mad_address address;
+	uint32_t timeout_ms; /* for each try; 0 if no response is awaited */
+	uint32_t retries;
+	void *cookie;
+};
+
 struct mad_agent;
 
 struct mad_registration {
@@ -47,17 +56,8 @@ struct mad_registration {
 	bool user_rmpp;	      /* the owner runs RMPP itself, and sees every segment */
 	void *context;
 	void (*receive)(void *context, const struct mad_message *message);
-	/* A send with a timeout got no response. `mad` is its first 256 bytes. May be NULL. */
-	void (*timed_out)(void *context, const void *mad, void *cookie);
-};
-
-struct mad_send {
-	const void *mad; /* copied; padded with zeros to 256 bytes */
-	size_t size;
-	struct mad_address address;
-	uint32_t timeout_ms; /* for each try; 0 if no response is awaited */
-	uint32_t retries;
-	void *cookie;
+	/* A send with a timeout got no response. May be NULL. */
+	void (*timed_out)(void *context, const struct mad_send *send);
 };
 
 /* Returns 0, -EINVAL, -EBUSY if another agent has one of the methods, or -ENOMEM. */
@@ -85,3 +85,13 @@ void mad_cancel(struct mad_agent *agent, void *cookie);
  */
 void mad_on_missing_agent(struct fabric *fabric, uint8_t mgmt_class,
 			  void (*missing)(struct fabric *fabric, uint32_t port));
+
+/* For the wire: hands the host a MAD for QP0 or QP1 that has passed the port's key checks. */
+void mad_receive(struct fabric *fabric, uint32_t port, struct wire_packet *packet,
+		 uint16_t pkey_index);
+
+/* For the wire: starts the timers of the sends that are still unanswered. */
+void mad_start_timers(struct fabric *fabric);
+
+int mad_layer_start(struct fabric *fabric);
+void mad_layer_stop(struct fabric *fabric);

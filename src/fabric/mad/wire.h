@@ -33,10 +33,14 @@ struct wire_packet {
  */
 void wire_send(struct fabric *fabric, uint32_t port, const struct wire_packet *packet);
 
-/* Answers a request that arrived by `port`, with its MAD as the agent has changed it. */
-void wire_reply(struct fabric *fabric, uint32_t port, const struct wire_packet *request);
+/* Turns a request that came in by `port` into its GetResp, and sends that back. */
+void wire_respond(struct fabric *fabric, uint32_t port, struct wire_packet *packet,
+		  uint16_t status);
 
-/* Delivers what has been sent, up to a bound. Returns true if more is waiting. */
+/* Retrains a link once what has been sent so far has crossed it. */
+void wire_then_retrain(struct fabric *fabric, uint32_t port);
+
+/* Delivers what has been sent, up to a bound. Returns true if there was anything. */
 bool wire_flush(struct fabric *fabric);
 
 int wire_start(struct fabric *fabric);

@@ -48,7 +48,8 @@ static inline void channel_copy_in(struct channel_ring *ring, uint32_t position,
 	size_t offset = position % CHANNEL_RING_SIZE;
 	size_t first = MIN(size, CHANNEL_RING_SIZE - offset);
 
-	memcpy(ring->bytes + offset, from, first);
+	if (first)
+		memcpy(ring->bytes + offset, from, first);
 	if (size > first)
 		memcpy(ring->bytes, (const char *)from + first, size - first);
 }
@@ -59,7 +60,8 @@ static inline void channel_copy_out(const struct channel_ring *ring, uint32_t po
 	size_t offset = position % CHANNEL_RING_SIZE;
 	size_t first = MIN(size, CHANNEL_RING_SIZE - offset);
 
-	memcpy(to, ring->bytes + offset, first);
+	if (first)
+		memcpy(to, ring->bytes + offset, first);
 	if (size > first)
 		memcpy((char *)to + first, ring->bytes, size - first);
 }

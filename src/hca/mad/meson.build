@@ -1,0 +1,1 @@
+hca_sources += files('channel.c', 'umad.c')
