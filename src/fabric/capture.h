@@ -7,6 +7,9 @@
 /* Records a packet, from its LRH through its VCRC. Call it while state->capturing is set. */
 void fabric_capture(struct fabric *fabric, const void *packet, size_t size);
 
-/* Starts a capture. Returns the descriptor of a pcap stream, which ends it when closed. */
-int capture_open(struct fabric *fabric);
+/* Records a MAD as it leaves its sender. */
+void capture_mad(struct fabric *fabric, const struct wire_packet *packet);
+
+/* Starts a capture. Returns a socket with a pcap stream, which shutdown() brings to its end. */
+int capture_open(struct fabric *fabric, struct error *error);
 void capture_stop(struct fabric *fabric);

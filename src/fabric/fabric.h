@@ -27,18 +27,25 @@ struct fabric {
 	void *services[FABRIC_SERVICE_COUNT]; /* each service's own state */
 
 	/* The rest belongs to the core's modules. */
-	int state_fd;
-	bool settled; /* the services have folded their traffic in this turn of the loop */
+	int state_fd, address_claim_fd;
+	uint64_t started_ns;
+	const char *source; /* the TOPOLOGY argument */
+	bool settled;	    /* the services have folded their traffic in this turn of the loop */
 	struct list busy_channels, dirty_channels;
 	struct fabric_counters *counters;
 	struct server *server;
 	struct sysfs *sysfs;
 	struct wire *wire;
 	struct mad_layer *mads;
-	struct sma *sma;
+	struct device_node *device_nodes;
+	struct device_port *device_ports;
+	struct traps *traps;
+	struct flood *flood;
 	struct faults *faults;
 	struct capture *capture;
 	struct manager *manager;
+	uint32_t active_ports; /* cabled ones */
+	unsigned services_started;
 	bool stopping;
 };
 

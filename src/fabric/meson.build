@@ -12,3 +12,31 @@ fabric_deps = [fabric_shared_dep, topo_dep, libevent_dep, jansson_dep, threads_d
 
 subdir('verbs')
 subdir('cm')
+
+fabric_sources += files(
+  'capture.c',
+  'channel.c',
+  'commands.c',
+  'counters.c',
+  'daemon.c',
+  'device/device.c',
+  'device/port_info.c',
+  'device/sma.c',
+  'device/tables.c',
+  'device/trap.c',
+  'folder.c',
+  'mad/agent.c',
+  'mad/rmpp.c',
+  'mad/umad.c',
+  'mad/wire.c',
+  'manager.c',
+  'message.c',
+  'multicast.c',
+  'publish.c',
+  'report.c',
+  'server.c',
+  'sysfs.c',
+)
+fabric_lib = static_library('fabric', fabric_sources, dependencies: fabric_deps)
+# Whole, because the table of services names some of them weakly.
+fabric_dep = declare_dependency(link_whole: fabric_lib, dependencies: fabric_deps)

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "fabric/commands.h"
+
+#include "fabric/capture.h"
+#include "fabric/device/device.h"
+#include "fabric/report.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct command {
+	struct fabric *fabric;
+	struct fabric_request *request;
+	json_t *arguments;
+	struct error error; /* for when the command returns NULL */
+};
+
+static const char *argument(const struct command *command, const char *key)
+{
+	return json_string_value(json_object_get(command->arguments, key)) ?: "";
+}
+
+static json_t *run_status(struct command *command)
+{
+	return report_status(command->fabric);
+}
+
+static json_t *run_hosts(struct command *command)
+{
+	return report_hosts(command->fabric);
+}
+
+static json_t *run_host(struct command *command)
+{
+	struct fabric *fabric = command->fabric;
+	uint32_t adapter = fabric->hosts[0].first_adapter;
+
+	if (json_object_get(command->arguments, "name") &&
+	    topo_resolve_host(fabric->topo, &fabric->topo_hosts, argument(command, "name"),
+			      &adapter, &command->error))
+		return NULL;
+	return report_host(fabric, adapter);
+}
+
+static json_t *run_down(struct command *command)
+{
+	command->fabric->stopping = true;
+	return json_object();
+}
+
+static json_t *run_capture(struct command *command)
+{
+	int fd = capture_open(command->fabric, &command->error);
+
+	if (fd < 0)
+		return NULL;
+	command->request->reply_fds[command->request->reply_fd_count++] = fd;
+	return json_object();
+}
+
+static json_t *run_link(struct command *command)
+{
+	struct fabric *fabric = command->fabric;
+	uint32_t port;
+
+	if (topo_resolve_port(fabric->topo, &fabric->topo_hosts, argument(command, "name"), &port,
+			      &command->error))
+		return NULL;
+	if (fabric->ports[port].peer == FABRIC_NONE) {
+		error_set(&command->error, -ENOENT, "%s has no cable", argument(command, "name"));
+		return NULL;
+	}
+	device_plug(fabric, port, json_is_true(json_object_get(command->arguments, "up")));
+	return json_object();
+}
+
+static json_t *run_node(struct command *command)
+{
+	struct fabric *fabric = command->fabric;
+	bool up = json_is_true(json_object_get(command->arguments, "up")), whole_host;
+	uint32_t node;
+
+	if (topo_resolve_node(fabric->topo, &fabric->topo_hosts, argument(command, "name"), &node,
+			      &whole_host, &command->error))
+		return NULL;
+	device_power(fabric, node, up);
+	for (uint32_t i = 0;
+	     whole_host && i < fabric->topo_hosts.hosts[fabric->nodes[node].host].adapter_count;
+	     i++)
+		device_power(fabric, fabric->topo_hosts.hosts[fabric->nodes[node].host].adapters[i],
+			     up);
+	return json_object();
+}
+
+static const struct {
+	const char *name;
+	json_t *(*run)(struct command *command);
+} commands[] = {
+	{ "host", run_host }, { "hosts", run_hosts },	  { "status", run_status },
+	{ "down", run_down }, { "capture", run_capture }, { "link", run_link },
+	{ "node", run_node },
+};
+
+static json_t *run(struct command *command)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (strcmp(commands[i].name, argument(command, "command")) == 0)
+			return commands[i].run(command);
+	}
+	error_set(&command->error, -EPROTO,
+		  "the running fabric is of another release (" WEFT_VERSION "); restart it");
+	return NULL;
+}
+
+int commands_handle(struct fabric_request *request)
+{
+	struct command command = { .fabric = request->client->fabric,
+				   .request = request,
+				   .error = { "the fabric is out of memory" } };
+	int fd = memfd_create("weft-answer", MFD_CLOEXEC), rc = -ENOMEM;
+	json_t *answer;
+	char *text;
+
+	if (fd < 0)
+		return -errno;
+	request->reply_fds[request->reply_fd_count++] = fd;
+	command.arguments = json_loadb(request->body, request->size, 0, NULL);
+	answer = run(&command) ?: json_pack("{so}", "error", report_text(command.error.message));
+	text = json_dumps(answer, JSON_COMPACT);
+	if (text && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
+		rc = 0;
+	free(text);
+	json_decref(answer);
+	json_decref(command.arguments);
+	return rc;
+}

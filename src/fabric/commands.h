@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * What the `weft` command asks of the daemon. A request is a JSON object with "command"; the
+ * answer, which comes in a file of its own, has "error" if the command failed.
+ */
+#pragma once
+
+#include "fabric/fabric.h"
+
+int commands_handle(struct fabric_request *request);

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "fabric/report.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "fabric/device/device.h"
+#include "fabric/manager.h"
+#include "fabric/server.h"
+#include "fabric/shared/address.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <unistd.h>
+
+json_t *report_text(const char *text)
+{
+	char escaped[PATH_MAX];
+
+	return json_string(text_escape(escaped, sizeof(escaped), text));
+}
+
+/* A name that several nodes share would not lead back to this one. */
+static const char *node_name(const struct fabric *fabric, uint32_t node,
+			     char out[IB_DESCRIPTION_SIZE + 1])
+{
+	uint32_t named;
+	bool whole_host;
+
+	topo_node_name(fabric->topo, node, out);
+	if (topo_resolve_node(fabric->topo, &fabric->topo_hosts, out, &named, &whole_host, NULL) ||
+	    named != node)
+		snprintf(out, IB_DESCRIPTION_SIZE + 1, "0x%016" PRIx64, fabric->nodes[node].guid);
+	return out;
+}
+
+const char *report_port_name(const struct fabric *fabric, uint32_t port, char out[REPORT_NAME_SIZE])
+{
+	char name[IB_DESCRIPTION_SIZE + 1];
+
+	snprintf(out, REPORT_NAME_SIZE, "%s:%u", node_name(fabric, fabric->ports[port].node, name),
+		 fabric->ports[port].number);
+	return out;
+}
+
+static json_t *guid_json(uint64_t guid)
+{
+	return json_sprintf("0x%016" PRIx64, guid);
+}
+
+static const char *state_name(enum ib_port_state state)
+{
+	static const char *const names[] = { "", "down", "init", "armed", "active" };
+
+	return names[state];
+}
+
+static json_t *adapter_json(const struct fabric *fabric, uint32_t node)
+{
+	json_t *ports = json_array();
+
+	topo_for_each_port (index, fabric->topo, node) {
+		const struct fabric_port *port = &fabric->ports[index];
+
+		json_array_append_new(ports,
+				      json_pack("{si so si ss}", "number", port->number, "guid",
+						guid_json(port->guids[0]), "lid", port->lid,
+						"state", state_name(port->state)));
+	}
+	return json_pack("{so so so}", "guid", guid_json(fabric->nodes[node].guid), "description",
+			 report_text(fabric->topo->nodes[node].description), "ports", ports);
+}
+
+json_t *report_host(const struct fabric *fabric, uint32_t adapter)
+{
+	uint32_t index = fabric->nodes[adapter].host, address = fabric->hosts[index].address;
+	const struct topo_host *host = &fabric->topo_hosts.hosts[index];
+	json_t *adapters = json_pack("[o]", adapter_json(fabric, adapter));
+
+	for (uint32_t i = 0; i < host->adapter_count; i++) {
+		if (host->adapters[i] != adapter)
+			json_array_append_new(adapters, adapter_json(fabric, host->adapters[i]));
+	}
+	return json_pack("{so so so}", "name", report_text(host->name), "address",
+			 json_sprintf("%u.%u.%u.%u", address >> 24, address >> 16 & 0xff,
+				      address >> 8 & 0xff, address & 0xff),
+			 "adapters", adapters);
+}
+
+json_t *report_hosts(const struct fabric *fabric)
+{
+	json_t *hosts = json_array();
+
+	for (uint32_t host = 0; host < fabric->topo_hosts.count; host++)
+		json_array_append_new(hosts,
+				      report_host(fabric, fabric->hosts[host].first_adapter));
+	return json_pack("{so}", "hosts", hosts);
+}
+
+/* A link is as far up as its lower end. */
+static json_t *links_json(const struct fabric *fabric)
+{
+	int counts[IB_PORT_ACTIVE + 1] = { 0 }, total = 0;
+
+	for (uint32_t port = 0; port < fabric->topo->port_count; port++) {
+		uint32_t peer = fabric->ports[port].peer;
+
+		if (peer != FABRIC_NONE && port < peer) {
+			counts[MIN(fabric->ports[port].state, fabric->ports[peer].state)]++;
+			total++;
+		}
+	}
+	return json_pack("{si si si si}", "total", total, "active", counts[IB_PORT_ACTIVE],
+			 "waiting", counts[IB_PORT_INIT] + counts[IB_PORT_ARMED], "down",
+			 counts[IB_PORT_DOWN]);
+}
+
+/* Every port that a manager has open, whoever started it. */
+static json_t *managers_json(const struct fabric *fabric)
+{
+	json_t *managers = json_array();
+	uint32_t own_adapter = FABRIC_NONE;
+	pid_t pid = 0;
+
+	manager_describe(fabric, &own_adapter, &pid);
+	for (uint32_t i = 0; i < fabric->topo->port_count; i++) {
+		const struct fabric_port *port = &fabric->ports[i];
+
+		if (port->capabilities & IB_CAP_IS_SM)
+			json_array_append_new(
+				managers,
+				json_pack(
+					"{so so si sb so}", "host",
+					report_text(
+						fabric->hosts[fabric->nodes[port->node].host].name),
+					"port_guid", guid_json(port->guids[0]), "lid", port->lid,
+					"master", port->lid && port->lid == port->sm_lid, "pid",
+					pid && port->node == own_adapter ? json_integer(pid)
+									 : json_null()));
+	}
+	return managers;
+}
+
+json_t *report_status(const struct fabric *fabric)
+{
+	int switches = 0;
+
+	for (uint32_t node = 0; node < fabric->topo->node_count; node++)
+		switches += topo_is_switch(fabric->topo, node);
+	return json_pack("{so si sf si si si so so si sb}", "topology", report_text(fabric->source),
+			 "pid", getpid(), "uptime_s", clock_seconds_since(fabric->started_ns),
+			 "hosts", fabric->topo_hosts.count, "adapters",
+			 (int)fabric->topo->node_count - switches, "switches", switches, "links",
+			 links_json(fabric), "managers", managers_json(fabric), "programs",
+			 (int)server_client_count(fabric), "capturing", fabric->state->capturing);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The fabric as `weft status` and `weft hosts` show it. Each returns NULL when out of memory. */
+#pragma once
+
+#include "fabric/fabric.h"
+
+#include <jansson.h>
+
+json_t *report_status(const struct fabric *fabric);
+json_t *report_hosts(const struct fabric *fabric);
+
+/* The adapter's host, with that adapter first. */
+json_t *report_host(const struct fabric *fabric, uint32_t adapter);
+
+/* Anybody's text, with what a terminal or JSON cannot carry escaped. */
+json_t *report_text(const char *text);
+
+enum {
+	REPORT_NAME_SIZE = IB_DESCRIPTION_SIZE + sizeof(":255")
+};
+
+/* NODE:PORT. Returns `out`. */
+const char *report_port_name(const struct fabric *fabric, uint32_t port,
+			     char out[REPORT_NAME_SIZE]);

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "fabric/server.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "fabric/commands.h"
+#include "fabric/message.h"
+#include "fabric/sysfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdalign.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	EXPLANATION_MAX = 1024,
+	LOG_LINES_MAX = 200000, /* of explanations, so that a failing loop cannot fill the disk */
+};
+
+struct connection {
+	struct fabric_client client;
+	struct list link;
+	struct event *event;
+	char program[17];
+	int fd;
+};
+
+struct server {
+	struct event *listener;
+	struct list connections;
+	struct map by_process;
+	struct log_limit refusals;
+	uint32_t last_process;
+	unsigned log_lines;
+	int fd;
+	int spare_fd; /* given up to refuse a client once descriptors have run out */
+	alignas(8) char request[FABRIC_BODY_MAX];
+	alignas(8) char reply[FABRIC_BODY_MAX];
+};
+
+struct fabric_client *fabric_find_client(struct fabric *fabric, uint32_t process)
+{
+	return fabric->server ? map_get_pointer(&fabric->server->by_process, process) : NULL;
+}
+
+size_t server_client_count(const struct fabric *fabric)
+{
+	return fabric->server->by_process.count;
+}
+
+void fabric_explain(struct fabric_client *client, const char *format, ...)
+{
+	struct connection *connection = container_of(client, struct connection, client);
+	struct server *server = client->fabric->server;
+	char text[EXPLANATION_MAX];
+	va_list args;
+
+	if (server->log_lines >= LOG_LINES_MAX)
+		return;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	log_info("%s %s[%d]: %s", client->fabric->hosts[client->view.host].name,
+		 connection->program, client->pid, text);
+	if (++server->log_lines == LOG_LINES_MAX)
+		log_warning("programs have logged %d lines; no more will be kept", LOG_LINES_MAX);
+}
+
+static void read_program_name(struct connection *connection)
+{
+	char path[32];
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/comm", connection->client.pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return;
+	if (read(fd, connection->program, sizeof(connection->program) - 1) > 0)
+		connection->program[strcspn(connection->program, "\n")] = '\0';
+	close(fd);
+}
+
+static void fill_view(const struct fabric *fabric, uint32_t first, struct fabric_view *view)
+{
+	const struct topo_host *host = &fabric->topo_hosts.hosts[fabric->nodes[first].host];
+
+	view->host = fabric->nodes[first].host;
+	view->adapters[0] = first;
+	view->adapter_count = 1;
+	for (uint32_t i = 0; i < host->adapter_count; i++) {
+		if (host->adapters[i] != first && view->adapter_count < FABRIC_VIEW_ADAPTERS_MAX)
+			view->adapters[view->adapter_count++] = host->adapters[i];
+	}
+}
+
+static int handle_hello(struct fabric_request *request)
+{
+	struct fabric_client *client = request->client;
+	struct fabric *fabric = client->fabric;
+	const struct fabric_hello *hello = request->body;
+	uint32_t node;
+	int rc, fd;
+
+	if (request->size != sizeof(*hello) || hello->version != FABRIC_PROTOCOL_VERSION ||
+	    client->view.process)
+		return -EPROTO;
+	node = topo_find_node(fabric->topo, hello->adapter_guid);
+	if (node == TOPO_NONE || fabric->nodes[node].host == FABRIC_NONE)
+		return -ENODEV;
+	fill_view(fabric, node, &client->view);
+	rc = sysfs_show_view(fabric, &client->view);
+	if (rc)
+		return rc;
+	fd = fcntl(fabric->state_fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return -errno;
+	request->reply_fds[request->reply_fd_count++] = fd;
+	rc = map_put_pointer(&fabric->server->by_process, fabric->server->last_process + 1, client);
+	if (rc)
+		return rc;
+	client->view.process = ++fabric->server->last_process;
+	read_program_name(container_of(client, struct connection, client));
+	memcpy(request->reply, &client->view, sizeof(client->view));
+	request->reply_size = sizeof(client->view);
+	return 0;
+}
+
+static int handle_core(struct fabric_request *request)
+{
+	struct fabric_client *client = request->client;
+
+	if (request->op == FABRIC_HELLO)
+		return handle_hello(request);
+	if (request->op == FABRIC_COMMAND)
+		return commands_handle(request);
+	if (!client->view.process)
+		return -EPROTO;
+	switch (request->op) {
+	case FABRIC_LOG:
+		fabric_explain(client, "%.*s", (int)request->size, (const char *)request->body);
+		return 0;
+	case FABRIC_SHOW_COUNTERS:
+		return sysfs_show_counters(client->fabric, &client->view);
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
+const struct fabric_service_ops fabric_core_service = { .request = handle_core };
+
+static void close_connection(struct connection *connection)
+{
+	struct fabric_client *client = &connection->client;
+
+	if (client->view.process) {
+		for (int i = FABRIC_SERVICE_COUNT - 1; i >= 0; i--) {
+			if (fabric_services[i] && fabric_services[i]->client_gone)
+				fabric_services[i]->client_gone(client);
+		}
+		map_remove(&client->fabric->server->by_process, client->view.process);
+	}
+	list_remove(&connection->link);
+	event_free(connection->event);
+	close(connection->fd);
+	free(connection);
+}
+
+static int dispatch(uint8_t service, struct fabric_request *request)
+{
+	if (service != FABRIC_CORE && !request->client->view.process)
+		return -EPROTO;
+	if (service >= FABRIC_SERVICE_COUNT || !fabric_services[service] ||
+	    !fabric_services[service]->request)
+		return -EOPNOTSUPP;
+	return fabric_services[service]->request(request);
+}
+
+/* Fails if the reply finds no room, which takes a client that has several requests in flight. */
+static int serve(struct connection *connection, struct message *message)
+{
+	struct fabric_request request = {
+		.client = &connection->client,
+		.op = message->header.op,
+		.body = message->body,
+		.size = message->size,
+		.fd_count = message->fd_count,
+		.reply = connection->client.fabric->server->reply,
+	};
+	int rc = 0;
+
+	memcpy(request.fds, message->fds, sizeof(request.fds));
+	connection->client.fabric->settled = false;
+	message->header.status = dispatch(message->header.service, &request);
+	message->body = request.reply;
+	message->size = request.reply_size;
+	message->fd_count = message->header.status < 0 ? 0 : request.reply_fd_count;
+	memcpy(message->fds, request.reply_fds, sizeof(message->fds));
+	if (!(message->header.flags & FABRIC_NO_REPLY))
+		rc = message_send(connection->fd, message);
+	message_close_fds(request.fds, request.fd_count);
+	message_close_fds(request.reply_fds, request.reply_fd_count);
+	return rc;
+}
+
+static void on_request(evutil_socket_t fd, short what UNUSED, void *context)
+{
+	struct connection *connection = context;
+	struct message message = { .body = connection->client.fabric->server->request,
+				   .size = FABRIC_BODY_MAX };
+	int rc = message_receive(fd, &message);
+
+	if (rc == -EAGAIN)
+		return;
+	if (rc || serve(connection, &message))
+		close_connection(connection);
+}
+
+static int add_connection(struct fabric *fabric, int fd)
+{
+	struct connection *connection;
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return -errno;
+	if (peer.uid != geteuid())
+		return -EACCES;
+	connection = calloc(1, sizeof(*connection));
+	if (!connection)
+		return -ENOMEM;
+	connection->client.fabric = fabric;
+	connection->client.pid = peer.pid;
+	connection->fd = fd;
+	connection->event =
+		event_new(fabric->events, fd, EV_READ | EV_PERSIST, on_request, connection);
+	if (!connection->event) {
+		free(connection);
+		return -ENOMEM;
+	}
+	event_add(connection->event, NULL);
+	list_append(&fabric->server->connections, &connection->link);
+	return 0;
+}
+
+static void on_connect(evutil_socket_t listener, short what UNUSED, void *context)
+{
+	struct fabric *fabric = context;
+	struct server *server = fabric->server;
+	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int rc = fd < 0 ? -errno : add_connection(fabric, fd);
+
+	if (!rc || rc == -EAGAIN)
+		return;
+	if (log_limit_allows(&server->refusals, clock_now_ms()))
+		log_warning("refused a client: %s", strerror(-rc));
+	if (fd >= 0) {
+		close(fd);
+	} else if (rc == -EMFILE || rc == -ENFILE) {
+		close(server->spare_fd);
+		close(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
+		server->spare_fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
+	}
+}
+
+int server_start(struct fabric *fabric, const struct folder *folder, struct error *error)
+{
+	struct server *server = calloc(1, sizeof(*server));
+	struct sockaddr_un address;
+
+	if (!server)
+		return error_set(error, -ENOMEM, "out of memory");
+	fabric->server = server;
+	list_init(&server->connections);
+	folder_socket_address(folder, &address);
+	server->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	server->spare_fd = fcntl(server->fd, F_DUPFD_CLOEXEC, 0);
+	if (server->fd < 0 || bind(server->fd, (struct sockaddr *)&address, sizeof(address)) ||
+	    fchmodat(folder->fd, FABRIC_SOCKET_NAME, 0600, 0) || listen(server->fd, SOMAXCONN))
+		return error_set(error, -errno, "cannot make a socket in %s: %m", folder->path);
+	server->listener =
+		event_new(fabric->events, server->fd, EV_READ | EV_PERSIST, on_connect, fabric);
+	if (!server->listener || event_add(server->listener, NULL))
+		return error_set(error, -ENOMEM, "out of memory");
+	return 0;
+}
+
+void server_stop(struct fabric *fabric)
+{
+	struct server *server = fabric->server;
+
+	if (!server)
+		return;
+	list_for_each_safe (struct connection, connection, &server->connections, link)
+		close_connection(connection);
+	if (server->listener)
+		event_free(server->listener);
+	message_close_fds((int[]){ server->fd, server->spare_fd }, 2);
+	map_clear(&server->by_process);
+	free(server);
+	fabric->server = NULL;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The control socket and its clients. */
+#pragma once
+
+#include "fabric/fabric.h"
+#include "fabric/folder.h"
+
+int server_start(struct fabric *fabric, const struct folder *folder, struct error *error);
+
+/* Tells the services that each client has gone. */
+void server_stop(struct fabric *fabric);
+
+/* How many programs are attached. */
+size_t server_client_count(const struct fabric *fabric);
