@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#pragma once
+
+#include "cli/cli.h"
+
+extern const struct cli_command cli_up_command, cli_run_command, cli_hosts_command,
+	cli_addr_command, cli_status_command, cli_down_command, cli_link_command, cli_node_command;

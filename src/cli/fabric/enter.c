@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/fabric/enter.h"
+
+#include "base/log.h"
+#include "cli/cli.h"
+#include "cli/fabric/client.h"
+#include "fabric/shared/protocol.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LIBRARY "libweft-hca.so"
+
+/* As a shell's. */
+enum {
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127
+};
+
+int enter_own_path(char path[PATH_MAX], struct error *error)
+{
+	return realpath("/proc/self/exe", path)
+		       ? 0
+		       : error_set(error, -errno, "cannot find the weft command's own file: %m");
+}
+
+/* Beside the command, so that an installed tree can be moved. */
+static int find_library(char library[PATH_MAX], struct error *error)
+{
+	static const char *const places[] = { "../" WEFT_LIBDIR "/weft", "../hca",
+					      WEFT_LIBDIR "/weft" };
+	char own[PATH_MAX], path[2 * PATH_MAX];
+	int rc = enter_own_path(own, error);
+
+	if (rc)
+		return rc;
+	dirname(own);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		snprintf(path, sizeof(path), "%s/%s/" LIBRARY, places[i][0] == '/' ? "" : own,
+			 places[i]);
+		if (realpath(path, library))
+			return 0;
+	}
+	return error_set(error, -ENOENT, "%s/%s/" LIBRARY " is missing; install Weft again", own,
+			 places[0]);
+}
+
+/* Adds to a list of items between colons, unless the item is there. */
+static void add_to_list(const char *variable, const char *item, bool first)
+{
+	const char *old = getenv(variable);
+	char *joined;
+
+	if (!old || !*old) {
+		setenv(variable, item, true);
+		return;
+	}
+	for (const char *at = old; (at = strstr(at, item)); at++) {
+		if ((at == old || at[-1] == ':') && strchr(":", at[strlen(item)]))
+			return;
+	}
+	if (asprintf(&joined, "%s:%s", first ? item : old, first ? old : item) < 0)
+		return;
+	setenv(variable, joined, true);
+	free(joined);
+}
+
+static void remove_preload(void)
+{
+	char *old = strdup(getenv("LD_PRELOAD") ?: ""), *rest = old;
+
+	unsetenv("LD_PRELOAD");
+	for (char *item; (item = strsep(&rest, ": "));) {
+		if (*item && !strstr(item, LIBRARY))
+			add_to_list("LD_PRELOAD", item, false);
+	}
+	free(old);
+}
+
+bool enter_leave_host(void)
+{
+	if (!getenv(FABRIC_ENV_HOST))
+		return false;
+	unsetenv(FABRIC_ENV_HOST);
+	remove_preload();
+	return true;
+}
+
+static int add_preload(struct error *error)
+{
+	char library[PATH_MAX];
+	int rc = find_library(library, error);
+
+	if (rc)
+		return rc;
+	if (strpbrk(library, ":;"))
+		return error_set(error, -EINVAL,
+				 "the dynamic loader cannot preload %s, whose path has a colon or "
+				 "a semicolon; install Weft elsewhere",
+				 library);
+	remove_preload();
+	/* LD_PRELOAD is also split at spaces, and the search path is not. */
+	if (strchr(library, ' ')) {
+		add_to_list("LD_LIBRARY_PATH", dirname(library), false);
+		add_to_list("LD_PRELOAD", LIBRARY, false);
+	} else {
+		add_to_list("LD_PRELOAD", library, false);
+	}
+	/* AddressSanitizer otherwise refuses to start behind a preloaded library. */
+	add_to_list("ASAN_OPTIONS", "verify_asan_link_order=0", true);
+	return 0;
+}
+
+static int set_host(const char *name, struct error *error)
+{
+	json_t *request =
+		json_pack("{ss so*}", "command", "host", "name", name ? cli_json_text(name) : NULL);
+	const char *guid, *host_name;
+	struct client client;
+	json_t *host = NULL;
+	int rc = -EPROTO;
+
+	if (!client_open(&client, error))
+		host = client_call(&client, json_incref(request), NULL, error);
+	if (host &&
+	    !json_unpack(host, "{ss s[{ss}]}", "name", &host_name, "adapters", "guid", &guid)) {
+		setenv(FABRIC_ENV_DIR, client.folder.path, true);
+		setenv(FABRIC_ENV_HOST, guid, true);
+		if (getenv("HOSTNAME"))
+			setenv("HOSTNAME", host_name, true);
+		rc = 0;
+	}
+	client_close(&client);
+	json_decref(host);
+	json_decref(request);
+	return rc;
+}
+
+/* Debian keeps the diagnostics off an ordinary user's path, so /usr/sbin is tried last. */
+static bool find_program(const char *name, char path[PATH_MAX])
+{
+	char *folders, *rest;
+	struct stat status;
+	bool found = false;
+
+	if (strchr(name, '/'))
+		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
+	if (asprintf(&folders, "%s:/usr/sbin:/sbin", getenv("PATH") ?: "/usr/bin:/bin") < 0)
+		return false;
+	rest = folders;
+	for (char *folder; !found && (folder = strsep(&rest, ":"));)
+		found = snprintf(path, PATH_MAX, "%s/%s", *folder ? folder : ".", name) <
+				PATH_MAX &&
+			!access(path, X_OK) && !stat(path, &status) && S_ISREG(status.st_mode);
+	free(folders);
+	return found;
+}
+
+/* Why the loader will not preload our library into the file, or NULL if it will. */
+static const char *why_unreachable(int fd)
+{
+	struct stat status;
+	Elf64_Ehdr header;
+	Elf64_Phdr segment;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || fstat(fd, &status))
+		return NULL;
+	if (header.e_ident[EI_CLASS] != ELFCLASS64)
+		return "is a 32-bit program";
+	if (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+	    ((status.st_mode & S_ISGID) && status.st_gid != getgid()))
+		return "changes its user or group when it starts";
+	for (size_t i = 0; i < header.e_phnum; i++) {
+		if (pread(fd, &segment, sizeof(segment),
+			  (off_t)(header.e_phoff + i * header.e_phentsize)) != sizeof(segment) ||
+		    segment.p_type == PT_INTERP)
+			return NULL;
+	}
+	return "is statically linked";
+}
+
+static void warn_if_unreachable(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	const char *reason;
+
+	if (fd < 0)
+		return;
+	reason = why_unreachable(fd);
+	if (reason)
+		log_warning("%s %s, so it will not see the fabric's adapters; only dynamically "
+			    "linked 64-bit programs do",
+			    path, reason);
+	close(fd);
+}
+
+int enter_host(const char *host, char **argv)
+{
+	char path[PATH_MAX];
+	struct error error;
+
+	if (set_host(host, &error) || add_preload(&error))
+		return cli_fail("%s", error.message);
+	if (!find_program(argv[0], path)) {
+		cli_fail("cannot run %s: there is no such program on the PATH", argv[0]);
+		return STATUS_NOT_FOUND;
+	}
+	warn_if_unreachable(path);
+	execvp(path, argv);
+	cli_fail("cannot run %s: %m", argv[0]);
+	return access(path, F_OK) ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+}

@@ -1,0 +1,312 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "cli/fabric/launch.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/fabric/enter.h"
+#include "fabric/daemon.h"
+#include "fabric/manager.h"
+#include "fabric/shared/address.h"
+#include "topo/reach.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	LOG_TAIL_BYTES = 4096,
+	LOG_TAIL_LINES = 20,
+};
+
+/* The one message from the daemon to the process that started it. */
+struct verdict {
+	int rc;
+	struct error error;
+};
+
+struct daemon {
+	struct launch *launch;
+	struct fabric *fabric;
+	uint32_t sm_adapter;
+	struct event *stoppers[3], *tie;
+};
+
+static void send_verdict(void *context, int rc, const char *reason)
+{
+	struct daemon *daemon = context;
+	struct verdict verdict = { .rc = rc };
+
+	if (rc)
+		error_set(&verdict.error, rc, "%s", reason);
+	send(daemon->launch->tie_fd, &verdict, sizeof(verdict), MSG_NOSIGNAL);
+}
+
+static void on_stop_signal(evutil_socket_t number UNUSED, short what UNUSED, void *context)
+{
+	((struct fabric *)context)->stopping = true;
+}
+
+static void on_tie(evutil_socket_t fd, short what UNUSED, void *context)
+{
+	char byte;
+
+	if (recv(fd, &byte, 1, 0) != 1)
+		((struct fabric *)context)->stopping = true;
+}
+
+static int watch_for_the_end(struct daemon *daemon, struct error *error)
+{
+	static const int signals[ARRAY_SIZE(daemon->stoppers)] = { SIGTERM, SIGINT, SIGHUP };
+	struct fabric *fabric = daemon->fabric;
+
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+		daemon->stoppers[i] =
+			evsignal_new(fabric->events, signals[i], on_stop_signal, fabric);
+		if (!daemon->stoppers[i] || event_add(daemon->stoppers[i], NULL))
+			return error_set(error, -ENOMEM, "out of memory");
+	}
+	daemon->tie = event_new(fabric->events, daemon->launch->tie_fd, EV_READ, on_tie, fabric);
+	if (!daemon->tie || event_add(daemon->tie, NULL))
+		return error_set(error, -ENOMEM, "out of memory");
+	return 0;
+}
+
+static bool is_cabled(const struct fabric *fabric, uint32_t adapter)
+{
+	return fabric->ports[fabric_ib0_port(fabric->state, adapter)].peer != FABRIC_NONE;
+}
+
+/* The named host's adapter, or the first host's, passing over those that have no cable. */
+static int place_manager(struct daemon *daemon, struct error *error)
+{
+	const struct fabric *fabric = daemon->fabric;
+	const char *name = daemon->launch->sm_host;
+	uint32_t first = 0, end = fabric->topo_hosts.count;
+
+	if (name) {
+		int rc = topo_resolve_host(fabric->topo, &fabric->topo_hosts, name,
+					   &daemon->sm_adapter, error);
+
+		if (rc || is_cabled(fabric, daemon->sm_adapter))
+			return rc;
+		first = fabric->nodes[daemon->sm_adapter].host;
+		end = first + 1;
+	}
+	for (uint32_t host = first; host < end; host++) {
+		for (uint32_t i = 0; i < fabric->topo_hosts.hosts[host].adapter_count; i++) {
+			daemon->sm_adapter = fabric->topo_hosts.hosts[host].adapters[i];
+			if (is_cabled(fabric, daemon->sm_adapter))
+				return 0;
+		}
+	}
+	if (name)
+		return error_set(error, -ENETDOWN,
+				 "%s has no cable, so a manager there would reach nothing", name);
+	return error_set(error, -ENETDOWN,
+			 "no host has a cable, so a manager would reach nothing; use --no-sm");
+}
+
+static int start_manager(struct daemon *daemon, struct error *error)
+{
+	const struct launch *launch = daemon->launch;
+	char own[PATH_MAX], guid[20], cache[PATH_MAX + sizeof(FOLDER_MANAGER_CACHE)];
+	char *argv[] = { own,
+			 "run",
+			 guid,
+			 "--",
+			 own,
+			 "sm",
+			 launch->sm_config ? "-F" : NULL,
+			 (char *)launch->sm_config,
+			 NULL };
+	struct manager_plan plan = { .adapter = daemon->sm_adapter,
+				     .argv = argv,
+				     .settled = send_verdict,
+				     .context = daemon };
+	int rc = enter_own_path(own, error);
+
+	if (rc)
+		return rc;
+	snprintf(guid, sizeof(guid), "0x%016" PRIx64, daemon->fabric->nodes[plan.adapter].guid);
+	snprintf(cache, sizeof(cache), "%s/" FOLDER_MANAGER_CACHE, launch->folder.path);
+	if (!*(getenv("OSM_CACHE_DIR") ?: "") && !mkdir(cache, 0700))
+		setenv("OSM_CACHE_DIR", cache, true);
+	plan.log_fd = openat(launch->folder.fd, FOLDER_MANAGER_LOG,
+			     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	if (plan.log_fd < 0)
+		return error_set(error, -errno, "cannot write to %s: %m", launch->folder.path);
+	rc = manager_start(daemon->fabric, &plan, error);
+	close(plan.log_fd);
+	return rc;
+}
+
+/* A pipe that the daemon kept open would hang whoever waits for its end. */
+static void close_inherited_files(const struct launch *launch)
+{
+	int last = MAX(MAX(launch->folder.fd, launch->folder.lock_fd), launch->tie_fd);
+
+	for (int fd = STDERR_FILENO + 1; fd < last; fd++) {
+		if (fd != launch->folder.fd && fd != launch->folder.lock_fd && fd != launch->tie_fd)
+			close(fd);
+	}
+	closefrom(last + 1);
+}
+
+static void detach(const struct launch *launch)
+{
+	struct rlimit files;
+	sigset_t none;
+
+	setsid();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	close_inherited_files(launch);
+	setenv(FABRIC_ENV_DIR, launch->folder.path, true);
+	/* Each client holds several. */
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+}
+
+static int leave_terminal(const struct folder *folder, struct error *error)
+{
+	char path[PATH_MAX + sizeof(FOLDER_LOG)];
+	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int log_fd =
+		openat(folder->fd, FOLDER_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	int rc = 0;
+
+	snprintf(path, sizeof(path), "%s/" FOLDER_LOG, folder->path);
+	if (null_fd < 0 || log_fd < 0 || log_open(path) || dup2(null_fd, STDIN_FILENO) < 0 ||
+	    dup2(null_fd, STDOUT_FILENO) < 0 || dup2(log_fd, STDERR_FILENO) < 0)
+		rc = error_set(error, -errno, "cannot open %s: %m",
+			       null_fd < 0 ? "/dev/null" : path);
+	if (null_fd >= 0)
+		close(null_fd);
+	if (log_fd >= 0)
+		close(log_fd);
+	return rc;
+}
+
+static int start_daemon(struct daemon *daemon, struct error *error)
+{
+	struct launch *launch = daemon->launch;
+	int rc = fabric_create(launch->topo, &daemon->fabric, error);
+
+	if (rc)
+		return rc;
+	daemon->fabric->source = launch->source;
+	rc = place_manager(daemon, error);
+	if (!rc)
+		topo_warn_unreachable(daemon->fabric->topo, daemon->sm_adapter);
+	else if (!launch->no_sm)
+		return rc;
+	rc = leave_terminal(&launch->folder, error) ?: watch_for_the_end(daemon, error) ?: fabric_listen(daemon->fabric, &launch->folder, error);
+	if (!rc && !launch->no_sm)
+		rc = start_manager(daemon, error);
+	/* The user's folder must stay free to unmount. */
+	if (!rc && chdir("/"))
+		rc = error_set(error, -errno, "cannot leave the current folder: %m");
+	return rc;
+}
+
+__attribute__((noreturn)) static void become_daemon(struct launch *launch)
+{
+	struct daemon daemon = { .launch = launch };
+	struct error error;
+	int rc;
+
+	detach(launch);
+	rc = start_daemon(&daemon, &error);
+	if (rc || launch->no_sm)
+		send_verdict(&daemon, rc, error.message);
+	if (!rc)
+		fabric_run(daemon.fabric);
+	for (size_t i = 0; i < ARRAY_SIZE(daemon.stoppers); i++) {
+		if (daemon.stoppers[i])
+			event_free(daemon.stoppers[i]);
+	}
+	if (daemon.tie)
+		event_free(daemon.tie);
+	fabric_destroy(daemon.fabric);
+	folder_release(&launch->folder);
+	exit(rc ? CLI_FAILED : CLI_OK);
+}
+
+void launch_show_log(const struct folder *folder, const char *name, const char *title)
+{
+	char tail[LOG_TAIL_BYTES + 1], escaped[4 * LOG_TAIL_BYTES], *rest = tail;
+	int fd = openat(folder->fd, name, O_RDONLY | O_CLOEXEC);
+	off_t start = fd < 0 ? 0 : MAX(lseek(fd, 0, SEEK_END) - LOG_TAIL_BYTES, 0);
+	ssize_t size = fd < 0 ? 0 : pread(fd, tail, LOG_TAIL_BYTES, start);
+	int lines = 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (size <= 0)
+		return;
+	tail[size] = '\0';
+	if (start)
+		strsep(&rest, "\n");
+	for (const char *at = rest; at && (at = strchr(at, '\n')); at++)
+		lines++;
+	fprintf(stderr, "weft: %s\n", title);
+	for (char *line; (line = strsep(&rest, "\n")); lines--) {
+		if (*line && lines <= LOG_TAIL_LINES)
+			fprintf(stderr, "  %s\n", text_escape(escaped, sizeof(escaped), line));
+	}
+}
+
+void launch_stop(struct launch *launch)
+{
+	close(launch->tie_fd);
+	TEMP_FAILURE_RETRY(waitpid(launch->daemon, NULL, 0));
+	folder_clear_stale(&launch->folder);
+}
+
+static int await_verdict(struct launch *launch)
+{
+	struct verdict verdict = { -ECHILD, { "the fabric's daemon ended while it was starting" } };
+
+	TEMP_FAILURE_RETRY(recv(launch->tie_fd, &verdict, sizeof(verdict), 0));
+	if (!verdict.rc) {
+		if (!launch->tied)
+			send(launch->tie_fd, "", 1, MSG_NOSIGNAL);
+		return CLI_OK;
+	}
+	cli_fail("%s", verdict.error.message);
+	launch_show_log(&launch->folder, FOLDER_MANAGER_LOG, "the manager's last words:");
+	launch_stop(launch);
+	return CLI_FAILED;
+}
+
+int launch_start(struct launch *launch)
+{
+	int pair[2], status;
+
+	fflush(NULL);
+	launch->daemon = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) ? -1 : fork();
+	if (launch->daemon < 0) {
+		status = cli_fail("cannot start the fabric's daemon: %m");
+		folder_release(&launch->folder);
+		return status;
+	}
+	launch->tie_fd = pair[!launch->daemon];
+	close(pair[!!launch->daemon]);
+	if (!launch->daemon)
+		become_daemon(launch);
+	close(launch->folder.lock_fd);
+	launch->folder.lock_fd = -1;
+	return await_verdict(launch);
+}

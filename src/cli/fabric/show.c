@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* weft status, weft hosts and weft addr */
+#include "cli/fabric/client.h"
+#include "cli/fabric/commands.h"
+
+#include <getopt.h>
+#include <string.h>
+
+/* Returns CLI_OK if there are exactly `operands` after the options. */
+static int parse(int argc, char **argv, int operands, bool *json)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
+		if (option != 'j')
+			return cli_bad_option(option, argv);
+		*json = true;
+	}
+	if (argc - optind > operands)
+		return cli_usage("unexpected argument '%s'", argv[optind + operands]);
+	return argc - optind < operands ? cli_usage("name a host; 'weft hosts' lists them")
+					: CLI_OK;
+}
+
+static int show(int argc, char **argv, const char *command, int operands,
+		void (*print)(json_t *answer))
+{
+	bool json = false;
+	int status = parse(argc, argv, operands, &json);
+	json_t *answer;
+
+	if (status)
+		return status;
+	answer = client_ask(json_pack("{ss so*}", "command", command, "name",
+				      operands ? cli_json_text(argv[optind]) : NULL));
+	if (!answer)
+		return CLI_FAILED;
+	if (json)
+		return cli_print_json(answer);
+	print(answer);
+	json_decref(answer);
+	return CLI_OK;
+}
+
+/* The daemon has escaped every string. */
+static const char *text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+static int number(const json_t *object, const char *key)
+{
+	return (int)json_number_value(json_object_get(object, key));
+}
+
+static void print_status(json_t *status)
+{
+	json_t *links = json_object_get(status, "links"),
+	       *managers = json_object_get(status, "managers"), *item;
+	size_t index;
+
+	printf("topology  %s\n", text(status, "topology"));
+	printf("daemon    process %d, up %d s\n", number(status, "pid"),
+	       number(status, "uptime_s"));
+	printf("hosts     %d\nadapters  %d\nswitches  %d\n", number(status, "hosts"),
+	       number(status, "adapters"), number(status, "switches"));
+	printf("links     %d active, %d waiting for a manager, %d down\n", number(links, "active"),
+	       number(links, "waiting"), number(links, "down"));
+	json_array_foreach (managers, index, item)
+		printf("manager   on %s, LID %d%s\n", text(item, "host"), number(item, "lid"),
+		       json_is_true(json_object_get(item, "master")) ? ", master" : "");
+	if (!json_array_size(managers))
+		puts("manager   none");
+	printf("programs  %d\n", number(status, "programs"));
+	if (json_is_true(json_object_get(status, "capturing")))
+		puts("capture   running");
+	json_array_foreach (json_object_get(status, "faults"), index, item)
+		printf("fault     %s\n", json_string_value(item));
+}
+
+static void print_hosts(json_t *answer)
+{
+	json_t *host;
+	size_t index;
+
+	json_array_foreach (json_object_get(answer, "hosts"), index, host)
+		puts(text(host, "name"));
+}
+
+static void print_address(json_t *host)
+{
+	puts(text(host, "address"));
+}
+
+static int run_status(int argc, char **argv)
+{
+	return show(argc, argv, "status", 0, print_status);
+}
+
+static int run_hosts(int argc, char **argv)
+{
+	return show(argc, argv, "hosts", 0, print_hosts);
+}
+
+static int run_addr(int argc, char **argv)
+{
+	return show(argc, argv, "host", 1, print_address);
+}
+
+const struct cli_command cli_status_command = {
+	.name = "status",
+	.arguments = "[--json]",
+	.summary = "Show the fabric: its size, links, managers and faults",
+	.details = "Exits with status 1 if no fabric is running.\n",
+	.run = run_status,
+};
+
+const struct cli_command cli_hosts_command = {
+	.name = "hosts",
+	.arguments = "[--json]",
+	.summary = "List the fabric's hosts, one on each line",
+	.details = "--json adds each host's address, adapters, ports and LIDs.\n",
+	.run = run_hosts,
+};
+
+const struct cli_command cli_addr_command = {
+	.name = "addr",
+	.arguments = "[--json] HOST",
+	.summary = "Print the IP address of a host's ib0",
+	.details = "--json adds the host's adapters, ports and LIDs.\n",
+	.run = run_addr,
+};

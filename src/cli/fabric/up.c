@@ -1,0 +1,211 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* weft up */
+#include "base/clock.h"
+#include "cli/fabric/child.h"
+#include "cli/fabric/client.h"
+#include "cli/fabric/commands.h"
+#include "cli/fabric/enter.h"
+#include "cli/fabric/launch.h"
+#include "fabric/shared/protocol.h"
+#include "topo/load.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct up {
+	struct launch launch;
+	char **command; /* NULL without one */
+	bool json;
+};
+
+static int parse_options(int argc, char **argv, struct up *up)
+{
+	static const struct option options[] = {
+		{ "no-sm", no_argument, NULL, 'n' },
+		{ "sm-config", required_argument, NULL, 'c' },
+		{ "sm-host", required_argument, NULL, 'H' },
+		{ "json", no_argument, NULL, 'j' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
+		if (option == 'n')
+			up->launch.no_sm = true;
+		else if (option == 'c')
+			up->launch.sm_config = optarg;
+		else if (option == 'H')
+			up->launch.sm_host = optarg;
+		else if (option == 'j')
+			up->json = true;
+		else
+			return cli_bad_option(option, argv);
+	}
+	return CLI_OK;
+}
+
+static int parse(int argc, char **argv, struct up *up)
+{
+	int end = 1, status;
+
+	while (end < argc && strcmp(argv[end], "--") != 0)
+		end++;
+	if (end == argc - 1)
+		return cli_usage("name a command after '--'");
+	up->command = end < argc ? argv + end + 1 : NULL;
+	up->launch.tied = up->command;
+	status = parse_options(end, argv, up);
+	if (status)
+		return status;
+	if (end - optind > 1)
+		return cli_usage("one topology at a time; a command goes after '--'");
+	if (up->launch.no_sm && (up->launch.sm_config || up->launch.sm_host))
+		return cli_usage(
+			"--no-sm starts no manager, so --sm-config and --sm-host do not apply");
+	if (up->json && up->command)
+		return cli_usage(
+			"with a command the output is the command's, so --json does not apply");
+	up->launch.source = optind < end ? argv[optind] : TOPO_DEFAULT;
+	return CLI_OK;
+}
+
+/* A daemon that is itself on a host would ask a daemon about its own files. */
+static int restart_off_host(int argc, char **argv)
+{
+	char own[PATH_MAX], **words = calloc((size_t)argc + 2, sizeof(*words));
+
+	if (words && !enter_own_path(own, NULL)) {
+		words[0] = own;
+		memcpy(words + 1, argv, (size_t)argc * sizeof(*words));
+		execv(own, words);
+	}
+	free(words);
+	return cli_fail("cannot start weft again, outside 'weft run': %m");
+}
+
+/* The daemon's own files must not land on the standard descriptors, which it replaces. */
+static void fill_standard_files(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Jobs that each bring their own fabric need not take turns at the default folder. */
+static int claim_folder(struct up *up, struct error *error)
+{
+	struct folder *folder = &up->launch.folder;
+	char path[PATH_MAX + 16];
+	int rc = folder_claim(folder, error);
+
+	if (rc != -EBUSY || !up->command || *(getenv(FABRIC_ENV_DIR) ?: ""))
+		return rc;
+	snprintf(path, sizeof(path), "%s-XXXXXX", folder->path);
+	if (!mkdtemp(path))
+		return error_set(error, -errno, "cannot make the state folder %s: %m", path);
+	setenv(FABRIC_ENV_DIR, path, true);
+	rc = folder_claim(folder, error);
+	folder->created = true;
+	return rc;
+}
+
+/* So that the command finds this `weft`, even if it was started by its path. */
+static void extend_search_path(void)
+{
+	char own[PATH_MAX], *path;
+
+	if (enter_own_path(own, NULL) ||
+	    asprintf(&path, "%s:%s", getenv("PATH") ?: "/usr/bin:/bin", dirname(own)) < 0)
+		return;
+	setenv("PATH", path, true);
+	free(path);
+}
+
+static int run_command(struct up *up)
+{
+	pid_t child = child_fork();
+	int status;
+
+	if (!child) {
+		extend_search_path();
+		_exit(enter_host(NULL, up->command));
+	}
+	status = child < 0 ? cli_fail("cannot start %s: %m", up->command[0]) : child_wait(child);
+	if (status)
+		launch_show_log(&up->launch.folder, FOLDER_LOG,
+				"the command failed; the end of 'weft log':");
+	launch_stop(&up->launch);
+	return status;
+}
+
+static int announce(const struct up *up, uint64_t start_ns)
+{
+	json_t *status = client_ask(json_pack("{ss}", "command", "status"));
+	int hosts = 0, switches = 0, links = 0, active = 0;
+
+	if (!status)
+		return CLI_FAILED;
+	if (up->json)
+		return cli_print_json(status);
+	json_unpack(status, "{si si s{si si}}", "hosts", &hosts, "switches", &switches, "links",
+		    "total", &links, "active", &active);
+	printf("Fabric up in %.2f s: %d host%s, %d switch%s, %d of %d links active.\n",
+	       clock_seconds_since(start_ns), hosts, hosts == 1 ? "" : "s", switches,
+	       switches == 1 ? "" : "es", active, links);
+	json_decref(status);
+	return CLI_OK;
+}
+
+static int run(int argc, char **argv)
+{
+	uint64_t start_ns = clock_now_ns();
+	struct up up = { 0 };
+	struct error error;
+	int status;
+
+	if (enter_leave_host())
+		return restart_off_host(argc, argv);
+	status = parse(argc, argv, &up);
+	if (status)
+		return status;
+	if (up.launch.sm_config && access(up.launch.sm_config, R_OK))
+		return cli_fail("cannot read %s: %m", up.launch.sm_config);
+	fill_standard_files();
+	if (topo_load(up.launch.source, &up.launch.topo, &error))
+		return cli_fail("%s", error.message);
+	status = claim_folder(&up, &error) ? cli_fail("%s", error.message)
+					   : launch_start(&up.launch);
+	topo_destroy(up.launch.topo);
+	if (status)
+		return status;
+	return up.command ? run_command(&up) : announce(&up, start_ns);
+}
+
+const struct cli_command cli_up_command = {
+	.name = "up",
+	.arguments =
+		"[TOPOLOGY] [--no-sm] [--sm-config FILE] [--sm-host HOST] [--json] [-- COMMAND]",
+	.summary = "Start a software fabric and its subnet manager",
+	.details =
+		"Returns once the subnet is active. TOPOLOGY is a file or a generator, as for\n"
+		"'weft topo' (default: " TOPO_DEFAULT ").\n"
+		"\n"
+		"  --no-sm           start no manager, so that ports stay in Init\n"
+		"  --sm-config FILE  the manager's configuration\n"
+		"  --sm-host HOST    where the manager runs (default: the first host)\n"
+		"  --json            print what 'weft status --json' would\n"
+		"  -- COMMAND        run it on the first host, stop the fabric, and exit as it "
+		"did\n"
+		"\n"
+		"WEFT_DIR names the fabric's state folder, so that several can run side by side.\n",
+	.run = run,
+};
