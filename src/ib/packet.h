@@ -4,6 +4,7 @@
 
 #include "base/util.h"
 
+#include <endian.h>
 #include <linux/types.h>
 
 enum {
@@ -57,6 +58,35 @@ struct ib_lrh {
 	__be16 slid;
 };
 static_assert(sizeof(struct ib_lrh) == 8, "the LRH is 8 bytes on the wire");
+
+struct ib_grh {
+	__be32 version_class_flow;
+	__be16 transport_size; /* from the BTH through the ICRC */
+	uint8_t next;
+	uint8_t hop_limit;
+	uint8_t source_gid[16], destination_gid[16];
+};
+static_assert(sizeof(struct ib_grh) == 40, "the GRH is 40 bytes on the wire");
+
+enum {
+	IB_GRH_VERSION = 6 << 28,
+	IB_GRH_CLASS_SHIFT = 20,
+	IB_GRH_FLOW_MASK = 0xfffff
+};
+
+/* Leaves the GIDs zero. */
+static inline struct ib_grh ib_grh_make(uint8_t traffic_class, uint32_t flow_label,
+					uint8_t hop_limit, size_t transport_size)
+{
+	return (struct ib_grh){
+		.version_class_flow =
+			htobe32(IB_GRH_VERSION | (uint32_t)traffic_class << IB_GRH_CLASS_SHIFT |
+				(flow_label & IB_GRH_FLOW_MASK)),
+		.transport_size = htobe16((uint16_t)transport_size),
+		.next = IB_GRH_NEXT_BTH,
+		.hop_limit = hop_limit,
+	};
+}
 
 struct ib_bth {
 	uint8_t opcode;

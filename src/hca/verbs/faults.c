@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The slow path: packets that may be lost, delayed, or have nowhere to go. */
+#include "base/clock.h"
+#include "base/random.h"
+#include "hca/control.h"
+#include "hca/verbs/link.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	HELD_BYTES_MAX = 4 << 20,
+	PPM = 1000000
+};
+
+struct held_packet {
+	struct list link;
+	uint64_t due_ns;
+	struct packet header;
+	uint8_t payload[];
+};
+
+/* The payload between reserve and commit. */
+static uint8_t staged[PACKET_GRH_SIZE + 4096];
+
+void *link_reserve_slow(const struct path *path, UNUSED unsigned opcode, uint32_t length)
+{
+	struct peer *peer = path->peer;
+
+	assert(length <= sizeof(staged));
+	if (!peer || peer->held_bytes <= HELD_BYTES_MAX)
+		return staged;
+	/* link_stall() waits for the head to move on from where the producer last saw it. */
+	peer->producer.head.cell = peer->producer.ring->head;
+	return NULL;
+}
+
+/* Each route draws from a sequence of its own, so a seed repeats whatever else is running. */
+static bool link_loses(struct route *route)
+{
+	struct fabric_walk walk;
+
+	if (!route->lossy)
+		return false;
+	if (route->loss_seed != engine.fabric->loss_seed || !route->loss_random) {
+		route->loss_seed = engine.fabric->loss_seed;
+		route->loss_random = random_mix(route->loss_seed ^
+						((uint64_t)route->source << 16 | route->dlid));
+	}
+	fabric_walk(engine.fabric, route->source, route->dlid, route->pkey, false, &walk);
+	for (unsigned hop = 0; hop < walk.hop_count; hop++) {
+		uint32_t port = walk.hops[hop];
+
+		if (random_below(&route->loss_random, PPM) < port_at(port)->loss_ppm) {
+			hca_post(FABRIC_VERBS, VERBS_REPORT_LOSS, &port, sizeof(port));
+			return true;
+		}
+	}
+	return false;
+}
+
+static void hold(struct peer *peer, const struct packet *header, uint32_t delay_us)
+{
+	struct held_packet *held = malloc(sizeof(*held) + header->length);
+	uint64_t now_ns = clock_now_ns();
+	struct list *before = &peer->held;
+
+	/* The transport recovers from this as from any loss. */
+	if (!held)
+		return;
+	held->due_ns = now_ns + delay_us * NS_PER_US;
+	memcpy(&held->header, header, sizeof(*header));
+	memcpy(held->payload, staged, header->length);
+	while (before->prev != &peer->held &&
+	       container_of(before->prev, struct held_packet, link)->due_ns > held->due_ns)
+		before = before->prev;
+	list_append(before, &held->link);
+	peer->held_bytes += sizeof(*held) + header->length;
+	link_deliver_held(peer, now_ns);
+}
+
+void link_commit_slow(const struct path *path, const struct packet *header)
+{
+	uint32_t grh_size = header->flags & PACKET_GLOBAL ? PACKET_GRH_SIZE : 0;
+
+	if (!path->arrives || header->length - grh_size > ib_mtu_bytes(path->route->mtu))
+		return;
+	if (!link_loses(path->route) && path->peer)
+		hold(path->peer, header, path->route->delay_us);
+}
+
+static void unhold(struct peer *peer, struct held_packet *held)
+{
+	peer->held_bytes -= sizeof(*held) + held->header.length;
+	list_remove(&held->link);
+	free(held);
+}
+
+void link_deliver_held(struct peer *peer, uint64_t now_ns)
+{
+	list_for_each_safe (struct held_packet, held, &peer->held, link) {
+		void *payload;
+
+		if (held->due_ns > now_ns) {
+			progress_wake_by(held->due_ns);
+			return;
+		}
+		payload = ring_reserve(&peer->producer, held->header.opcode, held->header.length);
+		if (!payload) {
+			link_stall(peer, NULL);
+			return;
+		}
+		memcpy(payload, held->payload, held->header.length);
+		ring_commit(&peer->producer, &held->header);
+		peer->urgent |= held->header.opcode == PACKET_WRITE;
+		if (!peer->unrung)
+			link_mark_unrung(peer);
+		unhold(peer, held);
+	}
+}
+
+void link_release_held(uint64_t now_ns)
+{
+	list_for_each (struct peer, peer, &peers, link)
+		link_deliver_held(peer, now_ns);
+}
+
+void link_discard_held(struct peer *peer)
+{
+	list_for_each_safe (struct held_packet, held, &peer->held, link)
+		unhold(peer, held);
+}
