@@ -15,7 +15,7 @@
 
 static int run_auto(const struct route_job *job, UNUSED struct error *error)
 {
-	return route_auto(job->graph, job->rows, job->options->threads);
+	return route_auto(job->graph, job->rows, job->order, job->options->threads);
 }
 
 static int run_minhop(const struct route_job *job, UNUSED struct error *error)
@@ -32,26 +32,26 @@ static int run_minhop(const struct route_job *job, UNUSED struct error *error)
 static int run_from_roots(const struct route_job *job, bool needs_tree, struct error *error)
 {
 	const struct route_graph *graph = job->graph;
-	uint32_t *switches = calloc(graph->switch_count + 1, sizeof(*switches)), root_count = 0;
+	uint32_t *roots = calloc(graph->switch_count + 1, sizeof(*roots)), root_count = 0;
 	struct route_shape shape = { 0 };
-	int rc = switches ? 0 : -ENOMEM;
+	int rc = roots ? 0 : -ENOMEM;
 
 	if (!rc && job->options->root_guid_file)
-		rc = route_roots_read(job->options->root_guid_file, job->topo, graph, switches,
+		rc = route_roots_read(job->options->root_guid_file, job->topo, graph, roots,
 				      &root_count, error);
 	if (!rc)
-		rc = route_shape_find(&shape, graph, switches, root_count);
+		rc = route_shape_find(&shape, graph, roots, root_count);
 	if (!rc && needs_tree && shape.kind == ROUTE_SHAPE_MESH)
 		rc = error_set(error, -EDOM,
 			       "the fabric is not a tree: %u of %u cables between switches stay "
 			       "within a level",
 			       shape.flat_links / 2, graph->link_count / 2);
 	if (!rc)
-		rc = route_order_tree(switches, graph, &shape);
+		rc = route_order_tree(job->order, graph, &shape);
 	if (!rc)
-		rc = route_modulo(graph, &shape, switches, job->rows, job->options->threads);
+		rc = route_modulo(graph, &shape, job->order, job->rows, job->options->threads);
 	route_shape_free(&shape);
-	free(switches);
+	free(roots);
 	return rc;
 }
 

@@ -102,10 +102,12 @@ static void add_cable(struct route_graph *graph, const struct topo *topo, uint32
 	uint32_t to = graph->switch_of_node[peer->node];
 	uint32_t channel = self->channel + port->number;
 
+	if (to == at)
+		return;
 	graph->mbps[channel] = MAX(ib_link_mbps(port->lanes, port->speed), 1);
 	if (to == ROUTE_NONE) {
 		self->adapter_count += add_target(graph, at, port->number, peer);
-	} else if (to != at && graph->switches[to].present && peer->number <= IB_PORTS_MAX) {
+	} else if (graph->switches[to].present && peer->number <= IB_PORTS_MAX) {
 		graph->to[channel] = to;
 		graph->back[channel] = route_channel(graph, to, peer->number);
 		graph->links[graph->link_count++] =

@@ -90,6 +90,19 @@ static inline struct route_home route_home_of(const struct route_graph *graph, u
 	return lid < graph->lid_count ? graph->homes[lid] : (struct route_home){ ROUTE_NONE, 0 };
 }
 
+static inline bool route_home_equal(struct route_home a, struct route_home b)
+{
+	return a.at == b.at && a.port == b.port;
+}
+
+/* Whether cables lead from a switch to a LID's home. */
+static inline bool route_reaches(const struct route_graph *graph, uint32_t at,
+				 struct route_home home)
+{
+	return home.at != ROUTE_NONE &&
+	       graph->switches[at].island == graph->switches[home.at].island;
+}
+
 /* The switch that a channel leaves. */
 uint32_t route_channel_switch(const struct route_graph *graph, uint32_t channel);
 

@@ -18,3 +18,9 @@
  */
 int route_order_tree(uint32_t *order, const struct route_graph *graph,
 		     const struct route_shape *shape);
+
+/*
+ * Fills `order` for any graph, from the back: each time with the switch whose forbidden turns the
+ * fewest shortest routes would want. Each `variant` weighs them a little differently.
+ */
+int route_order_mesh(uint32_t *order, const struct route_graph *graph, unsigned variant);

@@ -9,6 +9,7 @@
 struct route_line {
 	uint32_t at;
 	uint32_t block;
+	uint64_t edited; /* a bit for each entry; the planner does not need it */
 	uint8_t ports[ROUTE_BLOCK_LIDS];
 };
 

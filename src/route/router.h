@@ -52,6 +52,7 @@ struct route_result {
 	struct route_verdict verdict;
 	double route_seconds;
 	double verify_seconds;
+	const char *why_computed; /* if a repair gave way to a full reroute, and else NULL */
 };
 
 struct router;
@@ -77,6 +78,9 @@ int router_compute(struct router *router, const struct topo *topo, struct route_
  * as few routes as it can, and verifies them. Falls back on router_compute() when that is not
  * possible or there are no tables yet. Replaces `plan`, which may be NULL. On failure the router
  * has no tables.
+ *
+ * When cables and switches return, so do the entries that were last computed or adopted. A switch
+ * that was away gets its whole table again. A cable that those tables never had means a reroute.
  */
 int router_repair(struct router *router, const struct topo *topo, struct route_plan *plan,
 		  struct route_result *result, struct error *error);

@@ -18,16 +18,17 @@ int route_state_init(struct route_state *state, const struct topo *topo,
 
 void route_state_free(struct route_state *state)
 {
-	route_survey_free(&state->survey);
 	free(state->rows);
 	route_tables_free(&state->tables);
 	route_graph_free(&state->graph);
 	*state = (struct route_state){ 0 };
 }
 
-int route_state_survey(struct route_state *state, const struct topo *topo, unsigned threads)
+int route_state_fit(struct route_state *state, const struct topo *topo)
 {
-	struct route_subject subject = { topo, &state->graph, state->rows, threads };
-
-	return route_survey_all(&state->survey, &subject);
+	if (route_tables_fit(&state->tables, topo, 0))
+		return -ENOMEM;
+	for (uint32_t at = 0; at < state->graph.switch_count; at++)
+		state->rows[at] = route_tables_row(&state->tables, state->graph.switches[at].node);
+	return 0;
 }

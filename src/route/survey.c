@@ -11,8 +11,7 @@
 struct task {
 	struct route_survey *survey;
 	const struct route_subject *subject;
-	const struct route_lids *lids; /* NULL for all, and then loads are counted */
-	pthread_mutex_t lock;	       /* for the survey's loads and verdict */
+	pthread_mutex_t lock; /* for the survey's loads and verdict */
 };
 
 struct surveyor {
@@ -91,8 +90,7 @@ static void note_faults(struct surveyor *self, uint32_t lid, struct route_home h
 static void survey_block(struct surveyor *self, uint32_t block)
 {
 	const struct route_graph *graph = self->graph;
-	const struct route_lids *lids = self->task->lids;
-	uint64_t wanted = lids ? lids->blocks[block] : UINT64_MAX;
+	uint64_t wanted = UINT64_MAX;
 	uint32_t first = block * ROUTE_BLOCK_LIDS;
 
 	for (unsigned offset = 0; offset < ROUTE_BLOCK_LIDS; offset++)
@@ -123,12 +121,12 @@ static int survey_blocks(void *context, struct route_jobs *jobs)
 		.graph = graph,
 		.columns = calloc(graph->switch_count + 1, ROUTE_BLOCK_LIDS),
 		.flow = calloc(graph->switch_count + 1, sizeof(*self.flow)),
-		.load = task->lids ? NULL : calloc(graph->channel_count + 1, sizeof(*self.load)),
+		.load = calloc(graph->channel_count + 1, sizeof(*self.load)),
 	};
 	int rc = route_trace_init(&self.trace, graph);
 	unsigned block;
 
-	if (!self.columns || !self.flow || (!self.load && !task->lids))
+	if (!self.columns || !self.flow || !self.load)
 		rc = -ENOMEM;
 	while (!rc && route_jobs_take(jobs, &block))
 		survey_block(&self, block);
@@ -145,14 +143,14 @@ static int survey_blocks(void *context, struct route_jobs *jobs)
 	return rc;
 }
 
-static int check_credits(struct route_survey *survey, const struct route_subject *subject)
+int route_survey_credits(struct route_verdict *verdict, const struct route_turns *turns,
+			 const struct route_subject *subject)
 {
-	struct route_verdict *verdict = &survey->verdict;
 	struct route_turn_search search;
 
 	if (route_turn_search_init(&search, subject->graph))
 		return -ENOMEM;
-	verdict->cycle_length = route_turns_find_cycle(&survey->turns, subject->graph, &search);
+	verdict->cycle_length = route_turns_find_cycle(turns, subject->graph, &search);
 	verdict->credit_loop = verdict->cycle_length != 0;
 	for (uint32_t i = 0; i < MIN(verdict->cycle_length, ROUTE_CYCLE_SHOWN); i++)
 		verdict->cycle[i] =
@@ -161,27 +159,20 @@ static int check_credits(struct route_survey *survey, const struct route_subject
 	return 0;
 }
 
-int route_survey_some(struct route_survey *survey, const struct route_subject *subject,
-		      const struct route_lids *lids)
-{
-	struct task task = { survey, subject, lids, PTHREAD_MUTEX_INITIALIZER };
-	int rc;
-
-	memset(&survey->faulty, 0, sizeof(survey->faulty));
-	survey->verdict = (struct route_verdict){ .broken_node = TOPO_NONE };
-	rc = route_workers_run(subject->threads, subject->graph->lid_count / ROUTE_BLOCK_LIDS,
-			       survey_blocks, &task);
-	return rc ? rc : check_credits(survey, subject);
-}
-
 int route_survey_all(struct route_survey *survey, const struct route_subject *subject)
 {
+	struct task task = { survey, subject, PTHREAD_MUTEX_INITIALIZER };
+	int rc;
+
 	route_survey_free(survey);
+	*survey = (struct route_survey){ .verdict.broken_node = TOPO_NONE };
 	survey->load = calloc(subject->graph->channel_count + 1, sizeof(*survey->load));
 	if (!survey->load || route_turns_reset(&survey->turns, subject->graph) ||
 	    route_turns_reset(&survey->switch_turns, subject->graph))
 		return -ENOMEM;
-	return route_survey_some(survey, subject, NULL);
+	rc = route_workers_run(subject->threads, subject->graph->lid_count / ROUTE_BLOCK_LIDS,
+			       survey_blocks, &task);
+	return rc ? rc : route_survey_credits(&survey->verdict, &survey->turns, subject);
 }
 
 void route_survey_free(struct route_survey *survey)

@@ -25,11 +25,8 @@ struct route_subject {
 /* Surveys every LID afresh. Returns 0 or -ENOMEM. */
 int route_survey_all(struct route_survey *survey, const struct route_subject *subject);
 
-/*
- * Surveys some LIDs again, given that the routes to the others are sound and unchanged. Turns are
- * only added, so a credit loop in this verdict may be made of routes that have gone. Leaves `load`.
- */
-int route_survey_some(struct route_survey *survey, const struct route_subject *subject,
-		      const struct route_lids *lids);
+/* Fills in what the verdict says of credit loops. Returns 0 or -ENOMEM. */
+int route_survey_credits(struct route_verdict *verdict, const struct route_turns *turns,
+			 const struct route_subject *subject);
 
 void route_survey_free(struct route_survey *survey);

@@ -25,10 +25,42 @@ int route_turns_reset(struct route_turns *turns, const struct route_graph *graph
 	return 0;
 }
 
+void route_turns_clear(struct route_turns *turns)
+{
+	memset(turns->bits, 0, (size_t)turns->channel_count * turns->words * sizeof(uint64_t));
+}
+
 void route_turns_free(struct route_turns *turns)
 {
 	free(turns->bits);
 	*turns = (struct route_turns){ 0 };
+}
+
+void route_turns_copy(struct route_turns *turns, const struct route_turns *from)
+{
+	memcpy(turns->bits, from->bits,
+	       (size_t)turns->channel_count * turns->words * sizeof(uint64_t));
+}
+
+int route_turns_add_order(struct route_turns *turns, const struct route_graph *graph,
+			  const uint32_t *order)
+{
+	uint32_t *rank = calloc(graph->switch_count + 1, sizeof(*rank));
+
+	if (!rank)
+		return -ENOMEM;
+	for (uint32_t i = 0; i < graph->switch_count; i++)
+		rank[order[i]] = i;
+	for (uint32_t at = 0; at < graph->switch_count; at++) {
+		route_for_each_link (in, graph, at) {
+			route_for_each_link (out, graph, at)
+				if (in->to != out->to &&
+				    (rank[in->to] > rank[at] || rank[out->to] > rank[at]))
+					route_turns_add(turns, in->back, out->port);
+		}
+	}
+	free(rank);
+	return 0;
 }
 
 void route_turns_merge(struct route_turns *turns, const struct route_turns *from)

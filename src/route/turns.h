@@ -16,7 +16,15 @@ struct route_turns {
 
 /* Makes the set empty and sizes it for the graph. Returns 0 or -ENOMEM. */
 int route_turns_reset(struct route_turns *turns, const struct route_graph *graph);
+void route_turns_clear(struct route_turns *turns);
 void route_turns_free(struct route_turns *turns);
+
+/* Replaces the turns by those of `from`, which has the same size. */
+void route_turns_copy(struct route_turns *turns, const struct route_turns *from);
+
+/* Adds every turn that an order of the switches permits (see order.h). Returns 0 or -ENOMEM. */
+int route_turns_add_order(struct route_turns *turns, const struct route_graph *graph,
+			  const uint32_t *order);
 
 /* Adds the turns of `from`, which has the same size. */
 void route_turns_merge(struct route_turns *turns, const struct route_turns *from);

@@ -55,7 +55,7 @@ static void line_up_island(struct lineup *lineup, uint32_t first)
 	}
 }
 
-/* Each island starts at the leaf that has the most ways up. */
+/* Each island starts at the leaf that has the most ways up, and then the fewest hosts. */
 static void line_up(struct lineup *lineup, const double *ways, uint32_t *first)
 {
 	const struct route_graph *graph = lineup->graph;
@@ -66,7 +66,9 @@ static void line_up(struct lineup *lineup, const double *ways, uint32_t *first)
 		uint32_t at = lineup->shape->by_level[i],
 			 *best = &first[graph->switches[at].island];
 
-		if (*best == ROUTE_NONE || ways[at] > ways[*best])
+		if (*best == ROUTE_NONE || ways[at] > ways[*best] ||
+		    (ways[at] == ways[*best] && !lineup->shape->level[at] &&
+		     graph->switches[at].adapter_count < graph->switches[*best].adapter_count))
 			*best = at;
 	}
 	for (uint32_t island = 0; island < graph->switch_count; island++)

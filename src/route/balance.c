@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "route/balance.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A move must gain this share of the cost, or rounding errors would keep routes wandering. */
+#define GAIN_MIN 1e-4F
+
+enum {
+	REJECTIONS_MAX = 3
+};
+
+int route_balancer_init(struct route_balancer *balancer, const struct route_graph *graph)
+{
+	*balancer = (struct route_balancer){
+		.graph = graph,
+		.load = calloc(graph->channel_count + 1, sizeof(float)),
+		.price = calloc(graph->channel_count + 1, sizeof(float)),
+		.nearest = calloc(graph->switch_count + 1, sizeof(uint32_t)),
+		.hops = calloc(graph->switch_count + 1, sizeof(uint32_t)),
+		.flow = calloc(graph->switch_count + 1, sizeof(float)),
+		.cost = calloc(graph->switch_count + 1, sizeof(float)),
+	};
+	if (!balancer->load || !balancer->price || !balancer->nearest || !balancer->hops ||
+	    !balancer->flow || !balancer->cost || route_gate_init(&balancer->gate, graph) ||
+	    route_tolls_init(&balancer->tolls, graph))
+		return -ENOMEM;
+	balancer->nearest[0] = ROUTE_NONE;
+	return route_trace_init(&balancer->trace, graph);
+}
+
+void route_balancer_free(struct route_balancer *balancer)
+{
+	route_trace_free(&balancer->trace);
+	route_tolls_free(&balancer->tolls);
+	route_gate_free(&balancer->gate);
+	free(balancer->cost);
+	free(balancer->flow);
+	free(balancer->hops);
+	free(balancer->nearest);
+	free(balancer->price);
+	free(balancer->load);
+}
+
+void route_balancer_reprice(struct route_balancer *balancer)
+{
+	for (uint32_t channel = 0; channel < balancer->graph->channel_count; channel++)
+		balancer->price[channel] =
+			route_toll(&balancer->tolls, channel, balancer->load[channel], 0);
+}
+
+void route_balancer_unload(struct route_balancer *balancer)
+{
+	memset(balancer->load, 0, balancer->graph->channel_count * sizeof(*balancer->load));
+	route_balancer_reprice(balancer);
+}
+
+static uint32_t exit_channel(const struct route_balancer *self, uint32_t at)
+{
+	return route_channel(self->graph, at, self->column[at]);
+}
+
+void route_balancer_take(struct route_balancer *balancer, uint8_t *column, struct route_home home)
+{
+	const struct route_graph *graph = balancer->graph;
+	const struct route_trace *trace = &balancer->trace;
+	float *flow = balancer->flow;
+
+	balancer->column = column;
+	balancer->home = home.at;
+	route_trace_column(&balancer->trace, graph, column, home);
+	for (uint32_t at = 0; at < graph->switch_count; at++)
+		flow[at] = home.port ? (float)graph->switches[at].adapter_count : 0;
+	for (uint32_t i = trace->count; i-- > 1;)
+		flow[trace->next[trace->order[i]]] += flow[trace->order[i]];
+}
+
+void route_balancer_count(struct route_balancer *balancer, float sign)
+{
+	for (uint32_t i = 1; i < balancer->trace.count; i++) {
+		uint32_t at = balancer->trace.order[i];
+
+		route_balancer_add_load(balancer, exit_channel(balancer, at),
+					sign * balancer->flow[at]);
+	}
+}
+
+void route_balancer_open_turns(struct route_balancer *balancer)
+{
+	for (uint32_t i = 1; i < balancer->trace.count; i++) {
+		uint32_t at = balancer->trace.order[i], next = balancer->trace.next[at];
+
+		if (next != balancer->home)
+			route_turns_add(&balancer->gate.open, exit_channel(balancer, at),
+					balancer->column[next]);
+	}
+}
+
+/* The toll on a switch's exit for `extra` more routes, taken at the middle of that increase. */
+static float exit_toll(const struct route_balancer *self, uint32_t at, float extra)
+{
+	uint32_t channel = exit_channel(self, at);
+
+	return route_toll(&self->tolls, channel, self->load[channel], self->flow[at] + extra / 2);
+}
+
+/* What each of `routes` would pay by way of `link`. Infinite if that leads back to `at`. */
+static float cost_via(const struct route_balancer *self, uint32_t at, const struct route_link *link,
+		      float routes)
+{
+	uint32_t channel = route_channel(self->graph, at, link->port);
+	float cost = route_toll(&self->tolls, channel, self->load[channel], routes / 2);
+
+	for (uint32_t hop = link->to; hop != self->home; hop = self->trace.next[hop]) {
+		if (hop == at)
+			return INFINITY;
+		cost += exit_toll(self, hop, routes);
+	}
+	return cost;
+}
+
+static void refresh_cost(struct route_balancer *self, uint32_t at)
+{
+	float cost = 0;
+
+	for (uint32_t hop = at; hop != self->home; hop = self->trace.next[hop])
+		cost += exit_toll(self, hop, 0);
+	self->cost[at] = cost;
+}
+
+static void add_flow(struct route_balancer *self, uint32_t from, float routes)
+{
+	for (uint32_t hop = from; hop != self->home; hop = self->trace.next[hop])
+		self->flow[hop] += routes;
+}
+
+/* Whether the routes of `at`, and those that enter it, may leave by `out`. */
+static bool may_leave(struct route_balancer *self, uint32_t at, const struct route_link *out,
+		      bool open)
+{
+	uint32_t channel = route_channel(self->graph, at, out->port);
+	struct route_gate *gate = &self->gate;
+
+	if (out->to != self->home &&
+	    (open ? !route_gate_pass(gate, channel, self->column[out->to])
+		  : route_gate_is_refused(gate, channel, self->column[out->to])))
+		return false;
+	route_for_each_link (in, self->graph, at) {
+		if (self->column[in->to] != in->back_port)
+			continue;
+		if (open ? !route_gate_pass(gate, in->back, out->port)
+			 : route_gate_is_refused(gate, in->back, out->port))
+			return false;
+	}
+	return true;
+}
+
+static const struct route_link *cheapest_link(const struct route_balancer *self, uint32_t at,
+					      float limit, const uint64_t *tried)
+{
+	const float *price = self->price + route_channel(self->graph, at, 0);
+	const struct route_link *best = NULL;
+
+	route_for_each_link (link, self->graph, at) {
+		float cost = price[link->port] + self->cost[link->to];
+
+		if (cost < limit && !(tried[link->port / 64] >> (link->port % 64) & 1)) {
+			limit = cost;
+			best = link;
+		}
+	}
+	return best;
+}
+
+/* Stale costs nominate a link, and the tolls as they are now decide. */
+static void choose(struct route_balancer *self, uint32_t at)
+{
+	uint32_t next = self->trace.next[at];
+	float routes = self->flow[at], present = 0;
+	uint64_t tried[4] = { 0 };
+	const struct route_link *link;
+	unsigned rejections = 0;
+
+	self->cost[at] = exit_toll(self, at, 0) + self->cost[next];
+	tried[self->column[at] / 64] = UINT64_C(1) << (self->column[at] % 64);
+	link = cheapest_link(self, at, self->cost[at] * (1 - GAIN_MIN), tried);
+	if (!link)
+		return;
+
+	add_flow(self, at, -routes);
+	for (uint32_t hop = at; hop != self->home; hop = self->trace.next[hop])
+		present += exit_toll(self, hop, routes);
+	present *= 1 - GAIN_MIN;
+	while (link && rejections < REJECTIONS_MAX) {
+		float cost = cost_via(self, at, link, routes);
+
+		if (cost >= present) {
+			refresh_cost(self, link->to);
+			rejections++;
+		} else if (may_leave(self, at, link, false) && may_leave(self, at, link, true)) {
+			self->column[at] = link->port;
+			self->trace.next[at] = link->to;
+			self->saved += routes * (present - cost);
+			break;
+		}
+		tried[link->port / 64] |= UINT64_C(1) << (link->port % 64);
+		link = cheapest_link(self, at, present, tried);
+	}
+	add_flow(self, at, routes);
+	refresh_cost(self, at);
+}
+
+void route_balancer_improve(struct route_balancer *balancer)
+{
+	const struct route_trace *trace = &balancer->trace;
+
+	if (balancer->nearest[0] != balancer->home) {
+		balancer->nearest[0] = balancer->home;
+		route_graph_search(balancer->graph, balancer->nearest, 1, balancer->hops);
+	}
+	balancer->cost[balancer->home] = 0;
+	for (uint32_t i = 1; i < trace->count; i++) {
+		uint32_t at = trace->order[i];
+		float toll = exit_toll(balancer, at, 0);
+
+		balancer->cost[at] = toll + balancer->cost[trace->next[at]];
+		balancer->paid += toll * balancer->flow[at];
+	}
+	for (uint32_t i = 1; i < trace->count; i++)
+		choose(balancer, balancer->nearest[i]);
+}
