@@ -194,7 +194,7 @@ static bool map_state(int fd)
 		return false;
 	if (host.fabric && status.st_ino == state_inode)
 		return true;
-	state = libc(mmap)(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+	state = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
 	if (state == MAP_FAILED)
 		return false;
 	host.fabric = state;

@@ -23,7 +23,7 @@ static table_slot *make_slot(int fd)
 
 	if ((unsigned)fd >= TABLE_SLOTS || table_find(fd))
 		return table_find(fd);
-	page = libc(mmap)(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (page == MAP_FAILED)
 		return NULL;
 	if (!atomic_compare_exchange_strong(&table_pages[fd / TABLE_PAGE_SLOTS], &none, page))

@@ -19,7 +19,6 @@ struct hca_file_ops {
 	ssize_t (*read)(struct hca_file *file, int fd, void *buffer, size_t size);
 	ssize_t (*write)(struct hca_file *file, int fd, const void *buffer, size_t size);
 	int (*ioctl)(struct hca_file *file, unsigned long request, void *argument);
-	int (*mmap)(struct hca_file *file, size_t size, off_t offset, void **address);
 	/* Optional: true if a read would not block, which saves poll() its system call. */
 	bool (*readable)(struct hca_file *file);
 	/* After the last descriptor closes and the last call returns. Frees the file. */

@@ -2,7 +2,7 @@
 /*
  * The library's two faces towards libc: the functions that it replaces, and the originals.
  *
- * A plain call to close() or mmap() from our own code lands in our replacement, as the program's
+ * A plain call to close() or read() from our own code lands in our replacement, as the program's
  * would. libc(close)(fd) reaches the original.
  */
 #pragma once

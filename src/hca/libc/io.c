@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -123,19 +122,6 @@ INTERPOSE(int, ioctl, int fd, unsigned long request, ...)
 	table_unpin(fd, file);
 	return (int)libc_result(rc);
 }
-
-INTERPOSE(void *, mmap, void *address, size_t size, int protection, int flags, int fd, off_t offset)
-{
-	struct hca_file *file = flags & MAP_ANONYMOUS ? NULL : table_pin(fd);
-	int rc;
-
-	if (!file)
-		return libc(mmap)(address, size, protection, flags, fd, offset);
-	rc = file->ops->mmap ? file->ops->mmap(file, size, offset, &address) : -EINVAL;
-	table_unpin(fd, file);
-	return libc_result(rc) ? MAP_FAILED : address;
-}
-INTERPOSE_ALIAS(mmap, mmap64);
 
 static bool is_known_readable(int fd)
 {

@@ -8,7 +8,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/sysmacros.h>
 
 enum {
@@ -122,11 +121,6 @@ static ssize_t write_command(struct hca_file *file, UNUSED int fd, const void *b
 	return rc ? rc : (ssize_t)size;
 }
 
-static int map_queue(UNUSED struct hca_file *file, size_t size, UNUSED off_t offset, void **address)
-{
-	return hooks_map_queue(size, address);
-}
-
 static void release(struct hca_file *file)
 {
 	int cancel_state;
@@ -141,7 +135,6 @@ static void release(struct hca_file *file)
 
 static const struct hca_file_ops file_ops = {
 	.write = write_command,
-	.mmap = map_queue,
 	.release = release,
 };
 
@@ -155,8 +148,8 @@ int uverbs_open(unsigned number, int flags)
 	if (!context)
 		return -errno;
 	context->file.device = makedev(UVERBS_MAJOR, UVERBS_FIRST_MINOR + number);
-	fd = eventfd(0, flags & O_CLOEXEC ? EFD_CLOEXEC : 0);
-	rc = fd < 0 ? -errno : hca_file_install(&context->file, fd);
+	fd = hooks_open_unused_queue(flags & O_CLOEXEC);
+	rc = fd < 0 ? fd : hca_file_install(&context->file, fd);
 	if (!rc)
 		return fd;
 	if (fd >= 0)

@@ -5,6 +5,7 @@
 #include "hca/verbs/command.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* The provider refuses a completion queue whose entries are smaller than this power of two. */
 enum {
@@ -111,16 +112,16 @@ void hooks_take_context(struct ibv_context *context)
 	ops->bind_mw = bind_mw;
 }
 
-int hooks_map_queue(size_t size, void **address)
+int hooks_open_unused_queue(bool close_on_exec)
 {
-	struct rxe_queue_buf *queue;
+	const struct rxe_queue_buf queue = { .log2_elem_size = UNUSED_ENTRY_LOG2 };
+	int fd = memfd_create("weft-uverbs", close_on_exec ? MFD_CLOEXEC : 0), rc;
 
-	if (size != UNUSED_QUEUE.size)
-		return -EINVAL;
-	queue = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (queue == MAP_FAILED)
+	if (fd < 0)
 		return -errno;
-	queue->log2_elem_size = UNUSED_ENTRY_LOG2;
-	*address = queue;
-	return 0;
+	if (!ftruncate(fd, UNUSED_QUEUE.size) && pwrite(fd, &queue, sizeof(queue), 0) > 0)
+		return fd;
+	rc = -errno;
+	close(fd);
+	return rc;
 }

@@ -11,8 +11,12 @@
 
 void hooks_take_context(struct ibv_context *context);
 
-/* Serves the provider's mmap() of an UNUSED_QUEUE. Needs no lock. */
-int hooks_map_queue(size_t size, void **address);
+/*
+ * The real file behind a uverbs descriptor, which holds an UNUSED_QUEUE for the provider to map.
+ * Replacing mmap() would not do: UCX reroutes that call to the kernel. Returns a descriptor or a
+ * negative errno. Needs no lock.
+ */
+int hooks_open_unused_queue(bool close_on_exec);
 
 /*
  * In extended_cq.c. The provider fills in these pointers only after the queue's own command, so
