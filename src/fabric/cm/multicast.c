@@ -11,12 +11,23 @@ enum {
 	SIGNATURE_IPV4 = 0x401b,
 	SIGNATURE_IPV6 = 0x601b,
 	SIGNATURE_ASSIGNED = 0xa01b, /* by the SA */
-	UDP_MARK_BYTE = 7,	     /* keeps RDMA_PS_UDP's groups apart from IPoIB's */
+	UDP_MARK_BYTE = 3, /* of the signature; keeps RDMA_PS_UDP's groups apart from IPoIB's */
 };
 
 #define MEMBERSHIP                                                                                 \
 	(UMAD_SA_MCM_COMP_MASK_MGID | UMAD_SA_MCM_COMP_MASK_PORT_GID |                             \
 	 UMAD_SA_MCM_COMP_MASK_JOIN_STATE)
+
+/* With these the SA creates the group if it must. */
+#define CREATION                                                                                   \
+	(MEMBERSHIP | UMAD_SA_MCM_COMP_MASK_PKEY | UMAD_SA_MCM_COMP_MASK_QKEY |                    \
+	 UMAD_SA_MCM_COMP_MASK_SL | UMAD_SA_MCM_COMP_MASK_FLOW_LABEL |                             \
+	 UMAD_SA_MCM_COMP_MASK_TCLASS)
+
+#define SAME_LINK                                                                                  \
+	(UMAD_SA_MCM_COMP_MASK_RATE_SEL | UMAD_SA_MCM_COMP_MASK_RATE |                             \
+	 UMAD_SA_MCM_COMP_MASK_MTU_SEL | UMAD_SA_MCM_COMP_MASK_MTU |                               \
+	 UMAD_SA_MCM_COMP_MASK_HOP_LIMIT)
 
 /* The MGID for an address, as RFC 4391 maps it. Zero, for a wildcard, asks the SA to choose. */
 static void map_group(const struct cm_id *id, const union cm_address *group, uint8_t mgid[16])
@@ -43,15 +54,12 @@ static void map_group(const struct cm_id *id, const union cm_address *group, uin
 	memcpy(mgid, &gid, sizeof(gid));
 }
 
+/* `like` is the group whose quality of service a new one gets, or NULL. */
 static int ask(struct cm_member *member, uint8_t method, uint64_t components,
-	       struct cm_sa_query *query)
+	       const struct umad_sa_mcmember_record *like, struct cm_sa_query *query)
 {
 	const struct cm_id *id = member->id;
-	struct umad_sa_mcmember_record record = {
-		.qkey = htobe32(id->shown.qkey),
-		.pkey = id->shown.path.pkey | htobe16(IB_PKEY_FULL),
-		.scope_state = member->join_state,
-	};
+	struct umad_sa_mcmember_record record = like ? *like : (typeof(record)){ 0 };
 	const struct cm_sa_request request = { .method = method,
 					       .attribute = UMAD_SA_ATTR_MCMEMBER_REC,
 					       .components = components,
@@ -59,6 +67,9 @@ static int ask(struct cm_member *member, uint8_t method, uint64_t components,
 					       .size = sizeof(record),
 					       .timeout_ms = JOIN_TIMEOUT_MS };
 
+	record.qkey = htobe32(id->shown.qkey);
+	record.pkey = id->shown.path.pkey | htobe16(IB_PKEY_FULL);
+	record.scope_state = member->join_state;
 	memcpy(record.mgid, member->mgid, sizeof(record.mgid));
 	memcpy(record.portgid, id->shown.path.sgid.raw, sizeof(record.portgid));
 	return cm_sa_ask(id->port, &request, query);
@@ -93,7 +104,7 @@ static void describe_group(const struct cm_id *id, const struct umad_sa_mcmember
 				    &address->grh.hop_limit);
 }
 
-static void on_answer(struct cm_sa_query *query, int status, const void *answer)
+static void on_joined(struct cm_sa_query *query, int status, const void *answer)
 {
 	struct cm_member *member = container_of(query, struct cm_member, query);
 	struct umad_sa_mcmember_record record;
@@ -114,6 +125,44 @@ static void on_answer(struct cm_sa_query *query, int status, const void *answer)
 		describe_group(member->id, &record, &event->response.param.ud);
 }
 
+/* A partition need not have a broadcast group, so a refusal is no failure. */
+static void on_broadcast_group(struct cm_sa_query *query, int status, const void *answer)
+{
+	struct cm_member *member = container_of(query, struct cm_member, query);
+	uint64_t components = CREATION;
+	struct umad_sa_mcmember_record like = { 0 };
+
+	if (!status) {
+		memcpy(&like, answer, sizeof(like));
+		if (member->id->port_space == RDMA_PS_IPOIB)
+			components |= SAME_LINK;
+	}
+	query->done = on_joined;
+	if (!status || status == -EINVAL)
+		status = ask(member, UMAD_METHOD_SET, components, &like, query);
+	if (status)
+		on_joined(query, status, NULL);
+}
+
+/* Linux models a new group on IPoIB's broadcast group, and the SA may insist on that. */
+static int ask_for_broadcast_group(struct cm_member *member)
+{
+	const struct in6_addr mgid = {
+		.s6_addr16 = { htons(LINK_LOCAL_GROUP), htons(SIGNATURE_IPV4),
+			       member->id->shown.path.pkey | htons(IB_PKEY_FULL), [6] = UINT16_MAX,
+			       UINT16_MAX },
+	};
+	const struct cm_sa_request request = { .method = UMAD_METHOD_GET,
+					       .attribute = UMAD_SA_ATTR_MCMEMBER_REC,
+					       .components = UMAD_SA_MCM_COMP_MASK_MGID,
+					       .record = &mgid, /* a record starts with it */
+					       .size = sizeof(mgid),
+					       .timeout_ms = JOIN_TIMEOUT_MS };
+
+	member->query.done = on_broadcast_group;
+	return cm_sa_ask(member->id->port, &request, &member->query);
+}
+
 static void free_member(struct cm_member *member)
 {
 	list_remove(&member->id_link);
@@ -125,10 +174,6 @@ static void free_member(struct cm_member *member)
 int cm_join(struct cm_id *id, const union cm_address *group, bool send_only, uint64_t uid,
 	    uint32_t *handle)
 {
-	/* With these the SA creates the group if it must. */
-	const uint64_t components = MEMBERSHIP | UMAD_SA_MCM_COMP_MASK_PKEY |
-				    UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_SL |
-				    UMAD_SA_MCM_COMP_MASK_FLOW_LABEL | UMAD_SA_MCM_COMP_MASK_TCLASS;
 	struct cm_member *member;
 	int rc;
 
@@ -144,14 +189,13 @@ int cm_join(struct cm_id *id, const union cm_address *group, bool send_only, uin
 		.uid = uid,
 		.join_state = send_only ? UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_FULL_MEMBER
 					: UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER,
-		.query.done = on_answer,
 	};
 	map_group(id, group, member->mgid);
 	list_append(&id->members, &member->id_link);
 	list_append(&id->port->members, &member->port_link);
 	rc = map_put_pointer(&id->cm->members, member->handle, member);
 	if (!rc)
-		rc = ask(member, UMAD_METHOD_SET, components, &member->query);
+		rc = ask_for_broadcast_group(member);
 	if (rc)
 		free_member(member);
 	else
@@ -176,7 +220,7 @@ void cm_leave(struct cm_member *member)
 			cm_event_drop(event);
 	cm_sa_cancel(member->id->port, &member->query);
 	if (is_last_on_port(member))
-		ask(member, UMAD_SA_METHOD_DELETE, MEMBERSHIP, NULL);
+		ask(member, UMAD_SA_METHOD_DELETE, MEMBERSHIP, NULL, NULL);
 	free_member(member);
 }
 
