@@ -2,6 +2,7 @@
 #include "fabric/commands.h"
 
 #include "fabric/capture.h"
+#include "fabric/cm/listeners.h"
 #include "fabric/device/device.h"
 #include "fabric/report.h"
 
@@ -42,6 +43,19 @@ static json_t *run_host(struct command *command)
 			      &adapter, &command->error))
 		return NULL;
 	return report_host(fabric, adapter);
+}
+
+static json_t *run_listeners(struct command *command)
+{
+	struct fabric *fabric = command->fabric;
+	uint32_t adapter, host;
+
+	if (topo_resolve_host(fabric->topo, &fabric->topo_hosts, argument(command, "name"),
+			      &adapter, &command->error))
+		return NULL;
+	host = fabric->nodes[adapter].host;
+	return json_pack("{sI so}", "address", (json_int_t)fabric->hosts[host].address, "ports",
+			 cm_listening_ports(fabric, host));
 }
 
 static json_t *run_down(struct command *command)
@@ -98,9 +112,9 @@ static const struct {
 	const char *name;
 	json_t *(*run)(struct command *command);
 } commands[] = {
-	{ "host", run_host }, { "hosts", run_hosts },	  { "status", run_status },
-	{ "down", run_down }, { "capture", run_capture }, { "link", run_link },
-	{ "node", run_node },
+	{ "host", run_host }, { "hosts", run_hosts },	      { "status", run_status },
+	{ "down", run_down }, { "capture", run_capture },     { "link", run_link },
+	{ "node", run_node }, { "listeners", run_listeners },
 };
 
 static json_t *run(struct command *command)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """What the system tests and the benchmarks share. tests/README.md shows how to use it."""
-from .fabric import Fabric
+from .fabric import RDMA_CM, Fabric
 from .guest import Guest, GuestProcess
 from .ibsim import Ibsim
 from .kernel import Kernel
@@ -10,6 +10,6 @@ from .subnet import Subnet, cabling
 
 __all__ = [
     "BUILD", "ROOT", "WEFT", "Fabric", "Guest", "GuestProcess", "Ibsim", "Kernel", "Process",
-    "Result", "Subnet", "Unavailable", "User", "cabling", "data_file", "free_port", "program",
-    "require", "run", "short_folder", "wait_until",
+    "RDMA_CM", "Result", "Subnet", "Unavailable", "User", "cabling", "data_file", "free_port",
+    "program", "require", "run", "short_folder", "wait_until",
 ]

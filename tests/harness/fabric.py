@@ -12,7 +12,8 @@ from .process import TIMEOUT_S, Process, Result, User, Word, free_port, process_
 from .subnet import Subnet
 
 # How to tell that a server is ready: it listens on any TCP port (None) or on this one, prints a
-# line that matches, or makes the function true.
+# line that matches, or makes the function true; or, for RDMA_CM, its host has an rdma_cm listener.
+RDMA_CM = -1
 Ready = None | int | str | Callable[[Process], object]
 
 
@@ -53,6 +54,10 @@ class Fabric(Subnet):
         server = self.start(host, *argv, **{"terminal": isinstance(ready, str), **options})
         if isinstance(ready, str):
             server.wait_for_output(ready)
+        elif ready == RDMA_CM:
+            server.wait_until(
+                lambda: not self.weft("wait", host, "--cm", "--timeout", 0, check=False).returncode,
+                "an rdma_cm listener")
         elif callable(ready):
             is_ready = ready
             server.wait_until(lambda: is_ready(server), "the server to be ready")

@@ -5,3 +5,4 @@
 
 extern const struct cli_command cli_up_command, cli_run_command, cli_hosts_command,
 	cli_addr_command, cli_status_command, cli_down_command, cli_link_command, cli_node_command;
+extern const struct cli_command cli_wait_command;

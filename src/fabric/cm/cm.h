@@ -6,6 +6,7 @@
  *   file.c        event channels and their queues
  *   id.c          the life of an id, and its options
  *   address.c     binding, listening, and from IP addresses to GIDs
+ *   listeners.c   who listens, for `weft wait`
  *   route.c       from GIDs to a path, by asking the SA
  *   multicast.c   joins, by asking the SA
  *   connect.c     between commands and events above, and CM messages below

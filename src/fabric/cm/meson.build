@@ -5,6 +5,7 @@ fabric_sources += cm_machine_source + files(
   'connection.c',
   'file.c',
   'id.c',
+  'listeners.c',
   'multicast.c',
   'port.c',
   'route.c',
