@@ -46,6 +46,8 @@ enum {
 	PACKET_SOLICITED = 1 << 4,
 	PACKET_GLOBAL = 1 << 5, /* a datagram's payload starts with its GRH */
 	PACKET_UNRELIABLE = 1 << 6,
+	PACKET_ACKNOWLEDGES =
+		1 << 7, /* a request that also does so, up to the PSN in `immediate` */
 };
 
 /* As the AETH encodes them. */

@@ -76,6 +76,9 @@ struct segment_slot {
 
 struct segment {
 	alignas(2 * CACHE_LINE) _Atomic uint32_t attention; /* a futex; peers set it to AWAKE */
+	/* An acknowledgement that is put off: the queue pair that it is for << 32 | the PSN. Or 0.
+	 */
+	alignas(2 * CACHE_LINE) _Atomic uint64_t debt;
 	/* A robust futex of the progress thread: the kernel marks it on exit, kill or exec. */
 	alignas(2 * CACHE_LINE) _Atomic uint32_t life;
 	_Atomic uint32_t notices;    /* the daemon counts port changes and departed peers */

@@ -8,6 +8,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+enum {
+	LONG_COPY = 2048
+};
+
 bool memory_touch(uintptr_t address, size_t size, bool writable)
 {
 	uintptr_t page = address & ~((uintptr_t)getpagesize() - 1);
@@ -118,6 +122,29 @@ void pieces_gather(void *to, const struct iovec *pieces, int count)
 	}
 }
 
+/*
+ * Copies a payload that another core has just written. libc would use a string move for a long
+ * one, which fetches such lines at less than half the speed of plain loads.
+ */
+static void copy_in(char *to, const char *from, size_t size)
+{
+	typedef uint8_t quarter_line
+		__attribute__((vector_size(CACHE_LINE / 4), aligned(1), may_alias));
+	size_t done = 0;
+
+	for (; size >= LONG_COPY && done + CACHE_LINE <= size; done += CACHE_LINE) {
+		const quarter_line *line = (const quarter_line *)(from + done);
+		quarter_line a = line[0], b = line[1], c = line[2], d = line[3];
+		quarter_line *target = (quarter_line *)(to + done);
+
+		target[0] = a;
+		target[1] = b;
+		target[2] = c;
+		target[3] = d;
+	}
+	dma_copy(to + done, from + done, size - done);
+}
+
 bool buffers_scatter(const struct buffers *buffers, uint32_t offset, const void *from,
 		     uint32_t size)
 {
@@ -125,7 +152,7 @@ bool buffers_scatter(const struct buffers *buffers, uint32_t offset, const void 
 	int count = buffers_resolve(buffers, offset, size, IBV_ACCESS_LOCAL_WRITE, pieces);
 
 	for (int i = 0; i < count; i++) {
-		dma_copy(pieces[i].iov_base, from, pieces[i].iov_len);
+		copy_in(pieces[i].iov_base, from, pieces[i].iov_len);
 		from = (const char *)from + pieces[i].iov_len;
 	}
 	return count >= 0;
@@ -136,7 +163,7 @@ void memory_store_in_order(void *to, const void *from, size_t size)
 	size_t body = size - write_tail_size((uintptr_t)to, size);
 	uint64_t word;
 
-	dma_copy(to, from, body);
+	copy_in(to, from, body);
 	if (size - body == 1) {
 		__atomic_store_n((uint8_t *)to + body, ((const uint8_t *)from)[body],
 				 __ATOMIC_RELEASE);

@@ -77,8 +77,11 @@ int cq_poll(struct cq *cq, int room, struct ibv_wc *completions)
 	if (cq_count(cq) || engine_has_work()) {
 		engine_lock();
 		/* Packets wait in their ring while the program is behind, as credits make them. */
-		if (!cq_count(cq) || index_load(&engine.polls) % POLLS_PER_PROGRESS == 0)
+		if (!cq_count(cq) || index_load(&engine.polls) % POLLS_PER_PROGRESS == 0) {
+			engine.may_defer = engine.polling;
 			engine_progress();
+			engine.may_defer = false;
+		}
 		taken = take(cq, room, completions);
 		engine_unlock();
 	}

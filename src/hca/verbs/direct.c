@@ -55,11 +55,10 @@ static bool would_accept(const struct qp *qp, const struct segment_qp *far, uint
 	const struct path *path = &qp->path;
 
 	return atomic_load_explicit(&far->open, memory_order_acquire) == qp->peer_qpn &&
-	       atomic_load_explicit(&far->expected_psn, memory_order_acquire) ==
-		       qp->requester.psn &&
-	       far->peer_qpn == qp->qpn && far->peer_lid == path->slid &&
-	       far->port == path->route->end && far->type == qp->type && far->mtu == qp->mtu &&
-	       (far->access & right) && (right == IBV_ACCESS_REMOTE_WRITE || far->read_depth) &&
+	       direct_has_caught_up(qp) && far->peer_qpn == qp->qpn &&
+	       far->peer_lid == path->slid && far->port == path->route->end &&
+	       far->type == qp->type && far->mtu == qp->mtu && (far->access & right) &&
+	       (right == IBV_ACCESS_REMOTE_WRITE || far->read_depth) &&
 	       port_at(far->port)->pkeys[far->pkey_index] == path->back->pkey;
 }
 
@@ -133,6 +132,11 @@ enum send_step direct_transfer(struct qp *qp, struct send *send)
 		return SEND_BLOCKED;
 	count_traffic(qp, send, writes);
 	return SEND_DONE;
+}
+
+bool direct_is_mapped(const struct qp *qp, const struct send *send)
+{
+	return mapped_has(qp->path.peer, segment_key_index(send->key));
 }
 
 static bool claims(const struct ring_claim *claim, uint32_t key, uint32_t qpn)

@@ -11,6 +11,17 @@
 /* Whether the kernel lets us reach the peer's memory. */
 bool direct_probe(const struct peer *peer);
 
+/* Whether the far queue pair has carried out all that this one has sent. */
+static inline bool direct_has_caught_up(const struct qp *qp)
+{
+	const struct segment_qp *far = &qp->path.peer->segment->qps[qp->path.peer_index];
+
+	return atomic_load_explicit(&far->expected_psn, memory_order_acquire) == qp->requester.psn;
+}
+
+/* Whether the request's target is mapped into this process. */
+bool direct_is_mapped(const struct qp *qp, const struct send *send);
+
 /* SEND_BLOCKED means that the request must go by the ring. */
 enum send_step direct_transfer(struct qp *qp, struct send *send);
 

@@ -5,6 +5,7 @@
 #include "base/random.h"
 #include "fabric/shared/verbs.h"
 #include "hca/control.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/device.h"
 #include "hca/verbs/group.h"
 #include "hca/verbs/link.h"
@@ -63,6 +64,7 @@ size_t engine_progress(void)
 
 	if (unlikely(!engine.segment))
 		return 0;
+	debt_pay();
 	if (unlikely(engine.backlog))
 		link_resume();
 	handled = link_receive();
@@ -72,7 +74,8 @@ size_t engine_progress(void)
 
 bool engine_has_work(void)
 {
-	return atomic_load_explicit(&engine.backlog, memory_order_relaxed) || link_has_packet();
+	return atomic_load_explicit(&engine.backlog, memory_order_relaxed) ||
+	       atomic_load_explicit(&engine.debtor, memory_order_relaxed) || link_has_packet();
 }
 
 /*

@@ -13,6 +13,8 @@
 
 #include <pthread.h>
 
+struct qp;
+
 struct engine {
 	pthread_mutex_t lock;
 	_Atomic unsigned contenders; /* program threads waiting for the lock */
@@ -25,7 +27,10 @@ struct engine {
 	struct list ready;   /* queue pairs with something to do now */
 	struct list waiting; /* queue pairs with a timer */
 
+	bool may_defer; /* the program is polling, and will soon call again; see debt.h */
+
 	/* Pollers read these without the lock, to decide whether to take it. */
+	struct qp *_Atomic debtor;
 	_Atomic bool backlog; /* something waits for room or for its turn */
 	_Atomic bool polling; /* the program polls often enough to need no wake-ups */
 	_Atomic uint32_t polls, polls_at_rest, empty_polls;

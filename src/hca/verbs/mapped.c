@@ -96,8 +96,12 @@ char *mapped_find(struct peer *peer, const struct segment_key *entry, uint32_t s
 		if (mapping->cost >= LOOK_COST)
 			look(peer, mapping);
 	}
-	return mapping->local && guarded_copy_works() ? mapping->local + (address - mapping->remote)
-						      : NULL;
+	return mapping->local ? mapping->local + (address - mapping->remote) : NULL;
+}
+
+bool mapped_has(const struct peer *peer, uint32_t key_index)
+{
+	return peer->mappings && peer->mappings->mappings[key_index % CACHED_REGIONS].local;
 }
 
 bool mapped_copy(char *mapped, const struct ring_claim *claim, bool writes,

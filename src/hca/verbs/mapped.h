@@ -15,6 +15,9 @@
 char *mapped_find(struct peer *peer, const struct segment_key *entry, uint32_t serial,
 		  uintptr_t address, uint32_t size);
 
+/* Whether the last mapped_find() for that entry of the peer's keys succeeded. */
+bool mapped_has(const struct peer *peer, uint32_t key_index);
+
 /* Copies as the claim describes, to or from `mapped`. False if the owner has cancelled it. */
 bool mapped_copy(char *mapped, const struct ring_claim *claim, bool writes,
 		 const struct iovec *pieces, int count);

@@ -4,6 +4,7 @@ hca_sources += files(
   'command.c',
   'cq.c',
   'datagram.c',
+  'debt.c',
   'device.c',
   'direct.c',
   'engine.c',

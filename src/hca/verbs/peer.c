@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "fabric/shared/verbs.h"
 #include "hca/control.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/direct.h"
 #include "hca/verbs/link.h"
 #include "hca/verbs/mapped.h"
@@ -89,6 +90,7 @@ void peers_reap(void)
 	list_for_each_safe (struct peer, peer, &peers, link) {
 		if (segment_alive(peer->segment))
 			continue;
+		debt_collect(peer);
 		link_drop_peer(peer);
 		qps_drop_peer(peer);
 		map_remove(&peer_by_process, peer->process);

@@ -5,6 +5,7 @@
  * no polling and no work in flight it sleeps until a peer or the daemon wakes it.
  */
 #include "base/clock.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/device.h"
 #include "hca/verbs/link.h"
 #include "hca/verbs/qp.h"
@@ -65,9 +66,12 @@ static void end_polling(void)
 static void spin_politely(uint32_t empty_polls)
 {
 	/* A peer that has stopped polling would otherwise answer only at its next tick. */
-	if (empty_polls % POLLS_PER_NUDGE == 0) {
+	if (empty_polls == POLLS_TO_YIELD || empty_polls % POLLS_PER_NUDGE == 0) {
 		engine_lock();
-		peers_nudge();
+		debts_collect();
+		if (empty_polls != POLLS_TO_YIELD)
+			peers_nudge();
+		engine_finish();
 		engine_unlock();
 	}
 	sched_yield();
@@ -97,6 +101,9 @@ void progress_expect_sleep(void)
 	if (!was_polling)
 		return;
 	swap_attention(ATTENTION_POLLING, ATTENTION_ASLEEP);
+	debt_pay();
+	debts_collect();
+	engine_finish();
 	/* Nobody rang for whatever came before that. */
 	if (link_has_packet() || link_can_resume())
 		segment_wake(engine.segment, true);
@@ -125,6 +132,7 @@ static void tick(struct thread *thread, uint64_t now_ns)
 	if (polls == thread->polls)
 		end_polling();
 	thread->polls = polls;
+	debt_pay();
 	if (engine.posted)
 		engine.scan_at_ns = MIN(engine.scan_at_ns, qps_next_scan_ns());
 	engine.ticking = engine.polling || engine.posted;

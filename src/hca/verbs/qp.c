@@ -9,6 +9,7 @@
 #include "hca/verbs/command.h"
 #include "hca/verbs/cq.h"
 #include "hca/verbs/datagram.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/direct.h"
 #include "hca/verbs/group.h"
 #include "hca/verbs/hooks.h"
@@ -63,12 +64,7 @@ void qp_transmit(struct qp *qp, struct packet *header, const void *payload)
 {
 	const struct path *path = &qp->path;
 
-	header->mtu = qp->mtu;
-	header->sl = qp->address.sl;
-	header->qpn = qp->peer_qpn;
-	header->slid = path->slid;
-	header->dlid = path->route->dlid;
-	header->pkey = path->route->pkey;
+	qp_address_packet(qp, header);
 	if (unlikely(!path->fast) && capture_is_on())
 		capture_packet(header, payload, header->length, qp->port, &qp->address);
 	link_count(path->route, header->length, qp->mtu);
@@ -142,17 +138,24 @@ static bool is_of_transport(const struct qp *qp, const struct packet *packet)
 	return qp->type == (packet->flags & PACKET_UNRELIABLE ? IBV_QPT_UC : IBV_QPT_RC);
 }
 
+struct qp *qp_by_number(uint32_t qpn)
+{
+	uint32_t index;
+
+	return likely(fabric_find_qp(engine.fabric, qpn, &index) == engine.process)
+		       ? qp_by_index[index]
+		       : NULL;
+}
+
 void qp_receive(const struct packet *packet, const void *payload)
 {
-	struct qp *qp = NULL;
-	uint32_t index;
+	struct qp *qp;
 
 	if (unlikely(packet->qpn == IB_QPN_MULTICAST)) {
 		groups_receive(packet, payload);
 		return;
 	}
-	if (likely(fabric_find_qp(engine.fabric, packet->qpn, &index) == engine.process))
-		qp = qp_by_index[index];
+	qp = qp_by_number(packet->qpn);
 	if (unlikely(!qp || !qp_can_receive(qp) || !is_of_transport(qp, packet) ||
 		     !port_has_lid(port_at(qp->port), packet->dlid)))
 		return;
@@ -162,9 +165,13 @@ void qp_receive(const struct packet *packet, const void *payload)
 	}
 	if (unlikely(packet->slid != qp->address.dlid || !qp_admits_pkey(qp, packet)))
 		return;
-	if (packet_is_answer(packet->opcode))
+	if (packet_is_answer(packet->opcode)) {
 		requester_receive(qp, packet, payload);
-	else
+		return;
+	}
+	if (packet->flags & PACKET_ACKNOWLEDGES)
+		requester_acknowledged(qp, packet->immediate);
+	if (likely(qp->state != IBV_QPS_ERR))
 		responder_receive(qp, packet, payload);
 }
 
@@ -207,6 +214,12 @@ void qp_flush_receives(struct qp *qp)
 
 static void halt(struct qp *qp, enum ibv_qp_state state)
 {
+	if (qp == engine.debtor)
+		debt_pay();
+	/* What it has carried out is acknowledged, as it would long have been on hardware. */
+	if (qp->responder.owed == SYNDROME_ACK &&
+	    qp->responder.fetch_head == qp->responder.fetch_tail)
+		responder_send_owed(qp);
 	qp_set_state(qp, state);
 	list_remove(&qp->run_link);
 	list_remove(&qp->timer_link);
@@ -237,6 +250,7 @@ void qp_reset(struct qp *qp)
 	qp->requester = (struct requester){ 0 };
 	qp->responder = (struct responder){ 0 };
 	qp->path = (struct path){ 0 };
+	qp->stream = (struct stream){ 0 };
 	qp->overran = false;
 	qp->announce_drained = false;
 }

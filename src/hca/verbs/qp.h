@@ -44,6 +44,12 @@ struct responder {
 	bool established; /* a packet has come, or the state is past RTR */
 };
 
+/* Long writes or reads that have followed each other without a pause. */
+struct stream {
+	uint64_t bytes;
+	uint64_t end_ns; /* of the last that went directly */
+};
+
 struct qp {
 	struct object object;
 	struct list run_link; /* on engine.ready, or stalled on a peer */
@@ -63,6 +69,7 @@ struct qp {
 	struct path path;
 	struct receive_queue own_receives;
 	struct address address;
+	struct stream stream;
 
 	uint32_t qkey;
 	uint8_t timeout, retry_count, not_ready_retry_count, not_ready_timer;
@@ -121,6 +128,16 @@ static inline const struct path *qp_path(struct qp *qp)
 	return likely(path_is_current(&qp->path)) || qp_resolve_path(qp) ? &qp->path : NULL;
 }
 
+static inline void qp_address_packet(const struct qp *qp, struct packet *header)
+{
+	header->mtu = qp->mtu;
+	header->sl = qp->address.sl;
+	header->qpn = qp->peer_qpn;
+	header->slid = qp->path.slid;
+	header->dlid = qp->path.route->dlid;
+	header->pkey = qp->path.route->pkey;
+}
+
 /* Addresses a connected queue pair's reserved packet, and sends it. */
 void qp_transmit(struct qp *qp, struct packet *header, const void *payload);
 
@@ -129,6 +146,9 @@ void qp_run(struct qp *qp);
 
 /* Sets to work on the requests just posted. */
 void qp_ring_doorbell(struct qp *qp);
+
+/* NULL unless the number is of a queue pair of this process. */
+struct qp *qp_by_number(uint32_t qpn);
 
 /* Hands a packet from a ring to its queue pair. */
 void qp_receive(const struct packet *packet, const void *payload);
@@ -172,6 +192,9 @@ void requester_retire(struct qp *qp);
 /* Fails the request at the head, and the queue pair with it. */
 void requester_fail(struct qp *qp, enum ibv_wc_status status);
 
+/* Takes an acknowledgement that came in no packet of its own. */
+void requester_acknowledged(struct qp *qp, uint32_t psn);
+
 /* Handles an answer. */
 void requester_receive(struct qp *qp, const struct packet *packet, const void *payload);
 
@@ -190,3 +213,9 @@ uint64_t qps_next_scan_ns(void);
 
 void responder_receive(struct qp *qp, const struct packet *packet, const void *payload);
 void responder_run(struct qp *qp);
+
+/* Sends the acknowledgement that it owes, if there is room. */
+void responder_send_owed(struct qp *qp);
+
+/* Has engine_finish() acknowledge all that it has received. */
+void responder_acknowledge(struct qp *qp);

@@ -2,6 +2,7 @@
 /* The requester's half of reliability: acknowledgements, responses, timeouts and retries. */
 #include "base/clock.h"
 #include "hca/control.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/link.h"
 #include "hca/verbs/qp.h"
 #include "ib/packet.h"
@@ -212,12 +213,20 @@ static void receive_response(struct qp *qp, const struct packet *packet, const v
 	}
 }
 
+static bool is_awaited(const struct qp *qp, uint32_t psn)
+{
+	return !psn_before(psn, qp->requester.acked) && psn_before(psn, qp->requester.unassigned);
+}
+
+void requester_acknowledged(struct qp *qp, uint32_t psn)
+{
+	if (is_awaited(qp, psn))
+		acknowledge(qp, psn + 1);
+}
+
 void requester_receive(struct qp *qp, const struct packet *packet, const void *payload)
 {
-	const struct requester *requester = &qp->requester;
-
-	if (psn_before(packet->psn, requester->acked) ||
-	    !psn_before(packet->psn, requester->unassigned))
+	if (!is_awaited(qp, packet->psn))
 		return;
 	if (likely(packet->opcode == PACKET_ACKNOWLEDGE && packet->syndrome == SYNDROME_ACK)) {
 		acknowledge(qp, packet->psn + 1);
@@ -316,8 +325,10 @@ void qps_check_timers(uint64_t now_ns)
 
 	list_init(&expired);
 	/* The peer has read the packet, so any answer is in our rings by now. */
-	if (find_expired(now_ns, &expired))
+	if (find_expired(now_ns, &expired)) {
+		debts_collect();
 		link_receive_all();
+	}
 	while ((late = list_first(&expired, struct qp, timer_link))) {
 		list_remove(&late->timer_link);
 		list_append(&engine.waiting, &late->timer_link);

@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Turns send requests into packets, and completes them in order. */
+#include "base/clock.h"
 #include "hca/control.h"
 #include "hca/verbs/datagram.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/direct.h"
 #include "hca/verbs/link.h"
 #include "hca/verbs/qp.h"
 
-/* Each loss resends all that followed it, so a faulty path has fewer packets in flight. */
+#define STREAM_PAUSE_NS (5 * NS_PER_US)
+
 enum {
-	SLOW_PATH_WINDOW = 128
+	/* Each loss resends all that followed it, so a faulty path has fewer packets in flight. */
+	SLOW_PATH_WINDOW = 128,
+	STREAM_REQUEST_MIN = 16 << 10,
+	STREAM_BYTES_MIN = 8 << 20,
 };
 
 void requester_fail(struct qp *qp, enum ibv_wc_status status)
@@ -174,13 +180,18 @@ static enum send_step transmit_piece(struct qp *qp, struct send *send)
 		header.flags |=
 			(uint8_t)(PACKET_LAST | operation->packet_flags |
 				  (send->flags & IBV_SEND_SOLICITED ? PACKET_SOLICITED : 0));
+	if (qp == engine.debtor && !(header.flags & (PACKET_IMMEDIATE | PACKET_INVALIDATE)) &&
+	    qp->path.fast)
+		debt_pay_with(&header);
 	qp_transmit(qp, &header, payload);
 	requester->psn = last ? send->first_psn + send->psn_count
 			      : requester->psn + packets_for(header.length, qp->mtu);
 	if (qp->type == IBV_QPT_UC)
 		requester->acked = requester->psn;
-	/* The target of a plain write may be watching its memory instead of polling. */
-	if (header.opcode == PACKET_WRITE && !operation->packet_flags && qp->path.fast)
+	/* The target may be watching its memory. With a direct path it would not be, or we would
+	 * have used that. */
+	if (header.opcode == PACKET_WRITE && !operation->packet_flags && qp->path.fast &&
+	    !qp->path.back)
 		qp->path.peer->urgent = true;
 	if (!last)
 		link_flush();
@@ -192,6 +203,42 @@ static bool is_one_sided(const struct send *send)
 	return send->opcode == IBV_WR_RDMA_WRITE || send->opcode == IBV_WR_RDMA_READ;
 }
 
+/* Whether every earlier request is acknowledged, or is known to have been carried out. */
+static bool is_first_in_line(const struct qp *qp, const struct send *send)
+{
+	const struct requester *requester = &qp->requester;
+
+	return requester->acked == requester->psn ||
+	       (requester->fetches == operations[send->opcode].fetches && direct_has_caught_up(qp));
+}
+
+/*
+ * A cross-memory call copies once but pins every page. The ring copies twice, on two cores at
+ * once, and that is twice as fast. So long transfers that follow each other without a pause move
+ * to the ring, and stay there for as long as it is busy.
+ */
+static enum send_step transmit_directly(struct qp *qp, struct send *send)
+{
+	struct stream *stream = &qp->stream;
+	enum send_step step;
+	uint64_t start_ns;
+
+	if (likely(send->size < STREAM_REQUEST_MIN) || qp->type != IBV_QPT_RC)
+		return is_first_in_line(qp, send) ? direct_transfer(qp, send) : SEND_BLOCKED;
+	start_ns = clock_now_ns();
+	if (stream->bytes >= STREAM_BYTES_MIN && (qp->requester.acked != qp->requester.psn ||
+						  start_ns - stream->end_ns < STREAM_PAUSE_NS))
+		return SEND_BLOCKED;
+	if (start_ns - stream->end_ns >= STREAM_PAUSE_NS)
+		stream->bytes = 0;
+	step = is_first_in_line(qp, send) ? direct_transfer(qp, send) : SEND_BLOCKED;
+	if (step == SEND_DONE && !direct_is_mapped(qp, send)) {
+		stream->bytes += send->size;
+		stream->end_ns = clock_now_ns();
+	}
+	return step;
+}
+
 static enum send_step transmit(struct qp *qp, struct send *send)
 {
 	struct requester *requester = &qp->requester;
@@ -201,20 +248,21 @@ static enum send_step transmit(struct qp *qp, struct send *send)
 		send->status = IBV_WC_GENERAL_ERR;
 		return SEND_FAILED;
 	}
-	if (qp->path.back && is_one_sided(send) && requester->psn == send->first_psn) {
-		if (requester->acked == requester->psn) {
-			enum send_step step = direct_transfer(qp, send);
+	if (is_one_sided(send) && qp->path.back && !(send->flags & SEND_WENT_BY_RING)) {
+		enum send_step step = transmit_directly(qp, send);
 
-			if (step == SEND_DONE)
-				requester->acked = requester->psn = end;
-			if (step != SEND_BLOCKED)
-				return step;
-		} else if (is_one_sided(send_queue_at(&qp->sends, qp->sends.next - 1))) {
-			/* Otherwise one that went by the ring would draw a whole stream after it.
-			 */
-			return SEND_BLOCKED;
+		if (step == SEND_DONE) {
+			requester->acked = requester->psn = end;
+			requester->deadline_ns = 0;
 		}
+		if (step != SEND_BLOCKED)
+			return step;
+		/* Otherwise one that went by the ring would draw all the rest after it. */
+		if (requester->acked != requester->psn && qp->stream.bytes < STREAM_BYTES_MIN &&
+		    is_one_sided(send_queue_at(&qp->sends, qp->sends.next - 1)))
+			return SEND_BLOCKED;
 	}
+	send->flags |= SEND_WENT_BY_RING;
 	while (requester->psn != end) {
 		enum send_step step = window_is_open(qp) ? transmit_piece(qp, send) : SEND_BLOCKED;
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Carries out the requests that reach a connected queue pair, and answers them. */
 #include "hca/control.h"
+#include "hca/verbs/debt.h"
 #include "hca/verbs/link.h"
 #include "hca/verbs/qp.h"
 
@@ -107,6 +108,15 @@ static bool respond(struct qp *qp, struct fetch *fetch)
 	return true;
 }
 
+void responder_send_owed(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	uint32_t psn = expected_psn(qp) - (responder->owed == SYNDROME_ACK);
+
+	if (qp_path(qp) && send_acknowledgement(qp, responder->owed, psn))
+		responder->owed = 0;
+}
+
 void responder_run(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
@@ -117,10 +127,10 @@ void responder_run(struct qp *qp)
 		if (!respond(qp, fetch_at(qp, responder->fetch_head)))
 			return;
 	}
-	if (responder->owed &&
-	    send_acknowledgement(qp, responder->owed,
-				 expected_psn(qp) - (responder->owed == SYNDROME_ACK)))
+	if (responder->owed == SYNDROME_ACK && debt_incur(qp, expected_psn(qp) - 1))
 		responder->owed = 0;
+	if (responder->owed)
+		responder_send_owed(qp);
 }
 
 /* Answers go out when the batch ends, so that one acknowledgement covers many requests. */
@@ -130,6 +140,11 @@ static void owe(struct qp *qp, unsigned syndrome)
 	/* A queue pair whose own requests are stalled can still answer, in the reserved cells. */
 	list_remove(&qp->run_link);
 	list_append(&engine.ready, &qp->run_link);
+}
+
+void responder_acknowledge(struct qp *qp)
+{
+	owe(qp, qp->responder.owed ? qp->responder.owed : SYNDROME_ACK);
 }
 
 static bool allows(const struct qp *qp, uint32_t right, const char *operation)
@@ -371,7 +386,7 @@ static void repeat(struct qp *qp, const struct packet *packet)
 	struct responder *responder = &qp->responder;
 
 	if (packet->opcode == PACKET_SEND || packet->opcode == PACKET_WRITE) {
-		owe(qp, responder->owed ? responder->owed : SYNDROME_ACK);
+		responder_acknowledge(qp);
 		return;
 	}
 	while (responder->fetch_tail != responder->fetch_head &&

@@ -17,6 +17,11 @@ struct operation {
 
 extern const struct operation operations[IBV_WR_ATOMIC_WRITE + 1];
 
+/* Among a request's flags: a copy may still be on its way, so a retry must not overtake it. */
+enum {
+	SEND_WENT_BY_RING = 0x80
+};
+
 struct send {
 	uint64_t wr_id;
 	uint64_t remote_address;
@@ -79,7 +84,8 @@ void send_set_binding(struct send *send, const struct ibv_mw *window, uint32_t k
 
 static inline uint8_t send_flags(const struct send_queue *queue, unsigned asked)
 {
-	return (uint8_t)(asked | (queue->signal_all ? IBV_SEND_SIGNALED : 0));
+	return (uint8_t)((asked & ~(unsigned)SEND_WENT_BY_RING) |
+			 (queue->signal_all ? IBV_SEND_SIGNALED : 0));
 }
 
 /* A datagram's entry has one more cache line, for this. */
