@@ -65,7 +65,7 @@ struct sm_service {
 struct sm_options {
 	struct sm_policy_source source;
 	const struct sm_service *const *services; /* up to a NULL */
-	const char *state_dir;			  /* for the database; it may not exist yet */
+	const char *state_dir;			  /* NULL for the default; it may not exist yet */
 	bool once;				  /* return once the subnet is up */
 };
 
@@ -79,6 +79,7 @@ int sm_run(struct sm *sm, struct error *error);
 
 /* For a service's start(). */
 
+/* With `state_dir` filled in. */
 const struct sm_options *sm_get_options(const struct sm *sm);
 const struct mad_device *sm_get_device(const struct sm *sm);
 
@@ -109,6 +110,13 @@ enum sm_request {
 	SM_REQUEST_RELOAD = 1 << 2, /* a policy with a fault is reported, and the old one stays */
 	SM_REQUEST_REOPEN_LOG = 1 << 3,
 };
+
+/*
+ * Reads the policy's files now, on the caller's thread, with `extra_partitions` (rules as in
+ * partitions.conf) in place of the earlier extra ones, or with those if it is NULL. After a fault
+ * nothing has changed. Otherwise the next sweep, which starts at once, applies the result.
+ */
+int sm_reload(struct sm *sm, const char *extra_partitions, struct error *error);
 
 /* Also safe in a signal handler. */
 void sm_request(struct sm *sm, enum sm_request request);

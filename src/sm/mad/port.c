@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* ibsim intercepts open(), but not open64(). */
+#undef _FILE_OFFSET_BITS
+
 #include "sm/mad/port.h"
 
 #include "ib/smp.h"

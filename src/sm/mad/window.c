@@ -175,7 +175,7 @@ static enum mad_step step_expired(struct mad_window *window, struct slot *slot, 
 		slot->attempt.number++;
 		return slot_launch(window, slot, now_ms, attempt);
 	}
-	if (lane->abandoned < MAD_WINDOW_MUTE_AFTER)
+	if (lane->abandoned < MAD_WINDOW_MUTE_AFTER && !slot->attempt.request.relayed)
 		lane->abandoned++;
 	*attempt = slot->attempt;
 	slot_release(window, slot);

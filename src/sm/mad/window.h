@@ -23,12 +23,13 @@ struct mad_limits {
 	unsigned retries;
 };
 
-/* The window gives no meaning to anything here but `lane`. */
+/* The window gives no meaning to `op`, `port` or `modifier`. */
 struct mad_request {
 	const void *op;
 	uint32_t lane;
 	uint32_t port;
 	uint32_t modifier;
+	bool relayed; /* the lane's node only passes it on, and is not to blame for silence */
 };
 
 /* One try of a request. */

@@ -2,7 +2,7 @@
 /* The manager's options, under the names that opensm.conf gives them. */
 #pragma once
 
-#include "base/error.h"
+#include "base/text.h"
 #include "route/router.h"
 
 #include <stdio.h>
@@ -59,7 +59,7 @@ struct sm_config {
 	uint64_t m_key, old_m_key, sm_key, sa_key;
 	unsigned m_key_lease_period, m_key_protection_level;
 	unsigned sm_priority, sm_sl, lmc;
-	bool lmc_esp0, reassign_lids, honor_guid2lid_file, ignore_other_sm;
+	bool lmc_esp0, reassign_lids, honor_guid2lid_file, ignore_other_sm, sm_inactive;
 
 	/* Ports and switches */
 	unsigned packet_life_time, subnet_timeout;
@@ -103,6 +103,8 @@ struct sm_config {
 	char *log_file, *dump_files_dir, *node_name_map_name;
 	unsigned log_flags, log_max_size;
 	bool accum_log_file, daemon;
+
+	struct map unhonoured; /* the options that have had their warning, by a hash of the name */
 };
 
 /* Fills in the defaults. Returns 0 or -ENOMEM; either way sm_config_free() may follow. */
@@ -117,7 +119,13 @@ int sm_config_set(struct sm_config *config, const char *name, const char *value,
 		  struct error *error);
 
 /* Sets the options of a file in the format of opensm.conf. */
-int sm_config_read(struct sm_config *config, const char *path, struct error *error);
+int sm_config_parse(struct sm_config *config, struct text *text, struct error *error);
+
+/* After the last option: derives `routing`, `part_enforce` and each kind of port's QoS settings. */
+void sm_config_finish(struct sm_config *config);
+
+/* Whether OpenSM or Weft has an option of this name. */
+bool sm_config_knows(const char *name);
 
 /* Writes every honoured option, with its help, in the same format. */
 void sm_config_write(const struct sm_config *config, FILE *out);

@@ -9,6 +9,7 @@
 enum {
 	SM_PKEY_DEFAULT = 0x7fff,
 	SM_PARTITION_NAME_SIZE = 64,
+	SM_PARTITION_GROUPS_MAX = 1024,
 };
 
 /* Bits: a port that is `both` has the key twice in its table. */
@@ -32,7 +33,8 @@ struct sm_partition {
 	char name[SM_PARTITION_NAME_SIZE];
 	uint16_t pkey; /* without the membership bit */
 	uint8_t sl;
-	bool index0; /* goes first in its members' tables */
+	bool implied; /* no rule has named its P_Key, so one was chosen */
+	bool index0;  /* goes first in its members' tables */
 	struct sm_group_spec *groups;
 	size_t group_count, group_capacity;
 
@@ -47,11 +49,13 @@ struct sm_partitions {
 	struct sm_partition *items;
 	size_t count, capacity;
 	struct map by_pkey;
+	uint32_t serial; /* of the last member: a later one overrides an earlier */
 };
 
 /*
  * Reads a file's rules. With NULL, or a text without rules, every port is a full member of the
- * default partition, which has an IPoIB group. After a failure the set can only be freed.
+ * default partition, which has an IPoIB group. A second call adds more rules. After a failure the
+ * set can only be freed.
  */
 int sm_partitions_parse(struct sm_partitions *partitions, struct text *text, struct error *error);
 void sm_partitions_free(struct sm_partitions *partitions);

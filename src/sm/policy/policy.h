@@ -17,6 +17,7 @@ struct sm_policy_source {
 	const char *config_file; /* NULL for /etc/opensm/opensm.conf, if that exists */
 	const struct sm_override *overrides;
 	size_t override_count;
+	const char *extra_partitions; /* rules that follow the partition file's; may be NULL */
 };
 
 struct sm_policy {
@@ -27,6 +28,10 @@ struct sm_policy {
 	struct sm_qos_policy qos; /* empty unless config.qos is set */
 	struct map node_names;	  /* node GUID to char *, from node_name_map_name */
 };
+
+/* Only the options, as they were given. Either way sm_config_free() must follow. */
+int sm_policy_read_config(const struct sm_policy_source *source, struct sm_config *config,
+			  struct error *error);
 
 /* Reads every file. Any fault in any of them fails the whole. */
 int sm_policy_load(const struct sm_policy_source *source, struct sm_policy **policy,

@@ -51,6 +51,7 @@ struct sm_qos_policy {
 	size_t level_count, level_capacity;
 	struct sm_qos_rule *rules;
 	size_t rule_count, rule_capacity;
+	const struct sm_qos_level *fallback; /* the default level, or NULL */
 };
 
 struct sm_partitions;

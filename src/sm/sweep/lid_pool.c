@@ -55,6 +55,8 @@ int lid_pool_remember(struct lid_pool *pool, uint64_t guid, uint16_t lid, uint8_
 {
 	if (!guid || !is_valid(lid, lmc, IB_LID_UNICAST_MAX))
 		return 0;
+	pool->unsaved |=
+		lid_pool_recall(pool, guid) != lid || pool->owner[lid + (1U << lmc) - 1] != guid;
 	forget(pool, guid);
 	for (unsigned offset = 0; offset < 1U << lmc; offset++) {
 		if (pool->owner[lid + offset])

@@ -11,6 +11,8 @@ struct lid_pool {
 	uint16_t limit;	    /* the highest LID to give out */
 	/* Where the search for a range goes on: by whether it may be somebody's, and by LMC. */
 	uint32_t next[2][8];
+	bool unsaved; /* a memory has changed */
+	bool file_is_damaged;
 };
 
 int lid_pool_init(struct lid_pool *pool);

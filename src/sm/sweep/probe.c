@@ -85,12 +85,14 @@ static void found_silence(struct subnet *subnet, uint32_t port)
 		return;
 	}
 	discovery_lose_link(subnet, port);
-	subnet->changed |= !(stored->flags & SM_PORT_SILENT);
-	if (!(stored->flags & SM_PORT_SILENT))
-		subnet_report(subnet, SM_EVENT_PROBLEM, port,
-			      "the link at %s is up, but the other end does not answer; it is left "
-			      "out until it does (check its firmware, and its M_Key)",
-			      subnet_name(subnet, port).text);
+	if (stored->flags & SM_PORT_SILENT)
+		return;
+	/* It may only have been bad luck, so the next look comes soon. */
+	subnet->changed = subnet->incomplete = true;
+	subnet_report(subnet, SM_EVENT_PROBLEM, port,
+		      "the link at %s is up, but the other end does not answer; it is left "
+		      "out until it does (check its firmware, and its M_Key)",
+		      subnet_name(subnet, port).text);
 	stored->flags |= SM_PORT_SILENT;
 }
 

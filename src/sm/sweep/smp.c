@@ -72,6 +72,7 @@ void smp_submit_run(struct subnet *subnet, const struct smp_op *op, uint32_t por
 		.lane = port == TOPO_NONE ? 0 : subnet_node_of(subnet, port),
 		.port = port,
 		.modifier = modifier,
+		.relayed = op->beyond,
 	};
 
 	if (op->method != UMAD_METHOD_GET && subnet_is_dry(subnet))
@@ -184,7 +185,7 @@ static void finish(struct subnet *subnet, const struct mad_request *request, con
 	op->done(subnet, request->port, request->modifier, data);
 }
 
-static void count_malformed(struct subnet *subnet)
+void smp_count_malformed(struct subnet *subnet)
 {
 	subnet->link->counts.malformed++;
 	if (log_limit_allows(&subnet->link->malformed_limit, clock_now_ms()))
@@ -208,7 +209,7 @@ static void take_response(struct subnet *subnet, const struct mad_received *rece
 		return;
 	}
 	if (be16toh(smp->attr_id) != ((const struct smp_op *)request.op)->attribute) {
-		count_malformed(subnet);
+		smp_count_malformed(subnet);
 		return;
 	}
 	/* A busy agent is asked again when the attempt times out. */
@@ -239,7 +240,7 @@ void smp_wait(struct subnet *subnet, int timeout_ms)
 	if (rc == -EAGAIN)
 		return;
 	if (rc == -EBADMSG || (!rc && !received.undelivered && !is_sound(&received)))
-		count_malformed(subnet);
+		smp_count_malformed(subnet);
 	else if (rc)
 		subnet_check(subnet, rc);
 	else if (received.undelivered ||
@@ -307,4 +308,19 @@ void smp_send(struct subnet *subnet, const ib_mad_addr_t *to, const struct umad_
 {
 	if (!mad_port_send(subnet->link->port, to, smp, sizeof(*smp), 0, 0))
 		subnet->link->counts.sent++;
+}
+
+void smp_respond(struct subnet *subnet, const struct mad_received *request, struct umad_smp *smp,
+		 uint16_t status)
+{
+	__be16 source = smp->dr_slid;
+
+	smp->method = UMAD_METHOD_GET_RESP;
+	if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE) {
+		status |= UMAD_SMP_DIRECTION;
+		smp->dr_slid = smp->dr_dlid;
+		smp->dr_dlid = source;
+	}
+	smp->status = htobe16(status);
+	smp_send(subnet, &request->from, smp);
 }

@@ -53,5 +53,12 @@ void smp_offload(struct subnet *subnet, void (*work)(void *argument), void *argu
 /* Sends an SMP that expects nothing back. */
 void smp_send(struct subnet *subnet, const ib_mad_addr_t *to, const struct umad_smp *smp);
 
+/* Turns `smp`, a copy of a request with its data replaced, into the response and sends it. */
+void smp_respond(struct subnet *subnet, const struct mad_received *request, struct umad_smp *smp,
+		 uint16_t status);
+
+/* Drops a MAD that makes no sense, and counts it. */
+void smp_count_malformed(struct subnet *subnet);
+
 /* The M_Key that a port is believed to have. */
 __be64 smp_key(const struct subnet *subnet, uint32_t port);
