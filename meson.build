@@ -38,6 +38,7 @@ subdir('src/route')
 subdir('src/sm')
 subdir('src/fabric')
 subdir('src/hca')
+subdir('src/rdma')
 subdir('src/cli')
 
 if get_option('tests')
