@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "fabric/mad/wire.h"
+#include "fabric/server.h"
 #include "ib/packet.h"
 
 #include <errno.h>
@@ -91,6 +92,7 @@ static void on_ended(evutil_socket_t fd UNUSED, short what UNUSED, void *context
 {
 	struct fabric *fabric = context;
 
+	server_drain(fabric);
 	fabric->state->capturing = false;
 	fabric_advance_epoch(fabric);
 	event_add(fabric->capture->writable, NULL);

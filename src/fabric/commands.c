@@ -3,8 +3,10 @@
 
 #include "fabric/capture.h"
 #include "fabric/cm/listeners.h"
-#include "fabric/device/device.h"
+#include "fabric/device/general.h"
+#include "fabric/faults.h"
 #include "fabric/report.h"
+#include "fabric/server.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,6 +18,7 @@ struct command {
 	struct fabric_request *request;
 	json_t *arguments;
 	struct error error; /* for when the command returns NULL */
+	bool usage;
 };
 
 static const char *argument(const struct command *command, const char *key)
@@ -74,37 +77,39 @@ static json_t *run_capture(struct command *command)
 	return json_object();
 }
 
-static json_t *run_link(struct command *command)
+static json_t *run_fault(struct command *command)
+{
+	json_t *list = json_object_get(command->arguments, "words");
+	const char *words[FAULT_WORDS_MAX + 1] = { "" };
+	int rc;
+
+	for (size_t i = 0; i < MIN(json_array_size(list), FAULT_WORDS_MAX); i++)
+		words[i] = json_string_value(json_array_get(list, i)) ?: "";
+	rc = faults_inject(command->fabric, words,
+			   json_is_true(json_object_get(command->arguments, "check")),
+			   &command->error);
+	command->usage = rc == -EINVAL;
+	return rc ? NULL : json_object();
+}
+
+static json_t *run_io_unit(struct command *command)
 {
 	struct fabric *fabric = command->fabric;
-	uint32_t port;
+	json_int_t controllers =
+		json_integer_value(json_object_get(command->arguments, "controllers"));
+	uint32_t adapter;
 
-	if (topo_resolve_port(fabric->topo, &fabric->topo_hosts, argument(command, "name"), &port,
-			      &command->error))
+	if (topo_resolve_host(fabric->topo, &fabric->topo_hosts, argument(command, "name"),
+			      &adapter, &command->error))
 		return NULL;
-	if (fabric->ports[port].peer == FABRIC_NONE) {
-		error_set(&command->error, -ENOENT, "%s has no cable", argument(command, "name"));
-		return NULL;
-	}
-	device_plug(fabric, port, json_is_true(json_object_get(command->arguments, "up")));
+	io_unit_set(fabric, adapter, (uint8_t)controllers);
 	return json_object();
 }
 
-static json_t *run_node(struct command *command)
+/* Its answer shows that what programs have logged so far is in the file. */
+static json_t *run_sync(struct command *command)
 {
-	struct fabric *fabric = command->fabric;
-	bool up = json_is_true(json_object_get(command->arguments, "up")), whole_host;
-	uint32_t node;
-
-	if (topo_resolve_node(fabric->topo, &fabric->topo_hosts, argument(command, "name"), &node,
-			      &whole_host, &command->error))
-		return NULL;
-	device_power(fabric, node, up);
-	for (uint32_t i = 0;
-	     whole_host && i < fabric->topo_hosts.hosts[fabric->nodes[node].host].adapter_count;
-	     i++)
-		device_power(fabric, fabric->topo_hosts.hosts[fabric->nodes[node].host].adapters[i],
-			     up);
+	server_drain(command->fabric);
 	return json_object();
 }
 
@@ -112,9 +117,9 @@ static const struct {
 	const char *name;
 	json_t *(*run)(struct command *command);
 } commands[] = {
-	{ "host", run_host }, { "hosts", run_hosts },	      { "status", run_status },
-	{ "down", run_down }, { "capture", run_capture },     { "link", run_link },
-	{ "node", run_node }, { "listeners", run_listeners },
+	{ "host", run_host },	    { "hosts", run_hosts },	{ "status", run_status },
+	{ "down", run_down },	    { "capture", run_capture }, { "fault", run_fault },
+	{ "io-unit", run_io_unit }, { "sync", run_sync },	{ "listeners", run_listeners },
 };
 
 static json_t *run(struct command *command)
@@ -141,7 +146,9 @@ int commands_handle(struct fabric_request *request)
 		return -errno;
 	request->reply_fds[request->reply_fd_count++] = fd;
 	command.arguments = json_loadb(request->body, request->size, 0, NULL);
-	answer = run(&command) ?: json_pack("{so}", "error", report_text(command.error.message));
+	answer = run(&command)
+			 ?: json_pack("{so sb}", "error", report_text(command.error.message),
+				      "usage", command.usage);
 	text = json_dumps(answer, JSON_COMPACT);
 	if (text && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
 		rc = 0;

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * What the `weft` command asks of the daemon. A request is a JSON object with "command"; the
- * answer, which comes in a file of its own, has "error" if the command failed.
+ * answer, which comes in a file of its own, has "error" if the command failed, and "usage" too if
+ * its words were wrong on any fabric.
  */
 #pragma once
 

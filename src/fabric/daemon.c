@@ -7,6 +7,7 @@
 #include "fabric/counters.h"
 #include "fabric/device/device.h"
 #include "fabric/device/trap.h"
+#include "fabric/faults.h"
 #include "fabric/mad/agent.h"
 #include "fabric/manager.h"
 #include "fabric/multicast.h"
@@ -84,9 +85,9 @@ static int start_services(struct fabric *fabric)
 
 static int start_parts(struct fabric *fabric, struct error *error)
 {
-	static int (*const steps[])(struct fabric *) = { wire_start,  mad_layer_start,
-							 traps_start, devices_start,
-							 flood_start, start_services };
+	static int (*const steps[])(
+		struct fabric *) = { wire_start,  mad_layer_start, traps_start,	  devices_start,
+				     flood_start, faults_start,	   start_services };
 	int rc;
 
 	fabric->events = create_event_base();
@@ -213,6 +214,7 @@ void fabric_destroy(struct fabric *fabric)
 	manager_stop(fabric);
 	capture_stop(fabric);
 	sysfs_stop(fabric);
+	faults_stop(fabric);
 	flood_stop(fabric);
 	devices_stop(fabric);
 	traps_stop(fabric);

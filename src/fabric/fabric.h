@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/log.h"
 #include "fabric/shared/protocol.h"
 #include "fabric/shared/state.h"
 #include "topo/hosts.h"
@@ -32,6 +33,7 @@ struct fabric {
 	const char *source; /* the TOPOLOGY argument */
 	bool settled;	    /* the services have folded their traffic in this turn of the loop */
 	struct list busy_channels, dirty_channels;
+	struct log_limit refused_smps;
 	struct fabric_counters *counters;
 	struct server *server;
 	struct sysfs *sysfs;

@@ -223,12 +223,22 @@ int folder_claim(struct folder *folder, struct error *error)
 	return rc;
 }
 
+bool folder_is_held(const struct folder *folder)
+{
+	struct stat status;
+
+	return !fstat(folder->lock_fd, &status) && status.st_nlink;
+}
+
 void folder_release(struct folder *folder)
 {
-	remove_own_names(folder);
-	unlinkat(folder->fd, FOLDER_LOCK, 0);
-	if (folder->created)
-		rmdir(folder->path);
+	/* Otherwise the names may be another fabric's by now. */
+	if (folder_is_held(folder)) {
+		remove_own_names(folder);
+		unlinkat(folder->fd, FOLDER_LOCK, 0);
+		if (folder->created)
+			rmdir(folder->path);
+	}
 	folder_close(folder);
 }
 

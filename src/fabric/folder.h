@@ -32,6 +32,9 @@ int folder_open(struct folder *folder, struct error *error);
  */
 int folder_claim(struct folder *folder, struct error *error);
 
+/* False once somebody has removed a claimed folder, or its lock file. */
+bool folder_is_held(const struct folder *folder);
+
 /* Removes a claimed folder's contents, and the folder itself if folder_claim() made it. */
 void folder_release(struct folder *folder);
 void folder_close(struct folder *folder);

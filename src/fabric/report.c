@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "fabric/device/device.h"
+#include "fabric/faults.h"
 #include "fabric/manager.h"
 #include "fabric/server.h"
 #include "fabric/shared/address.h"
@@ -20,8 +21,7 @@ json_t *report_text(const char *text)
 }
 
 /* A name that several nodes share would not lead back to this one. */
-static const char *node_name(const struct fabric *fabric, uint32_t node,
-			     char out[IB_DESCRIPTION_SIZE + 1])
+const char *report_node_name(const struct fabric *fabric, uint32_t node, char out[REPORT_NAME_SIZE])
 {
 	uint32_t named;
 	bool whole_host;
@@ -29,16 +29,7 @@ static const char *node_name(const struct fabric *fabric, uint32_t node,
 	topo_node_name(fabric->topo, node, out);
 	if (topo_resolve_node(fabric->topo, &fabric->topo_hosts, out, &named, &whole_host, NULL) ||
 	    named != node)
-		snprintf(out, IB_DESCRIPTION_SIZE + 1, "0x%016" PRIx64, fabric->nodes[node].guid);
-	return out;
-}
-
-const char *report_port_name(const struct fabric *fabric, uint32_t port, char out[REPORT_NAME_SIZE])
-{
-	char name[IB_DESCRIPTION_SIZE + 1];
-
-	snprintf(out, REPORT_NAME_SIZE, "%s:%u", node_name(fabric, fabric->ports[port].node, name),
-		 fabric->ports[port].number);
+		snprintf(out, REPORT_NAME_SIZE, "0x%016" PRIx64, fabric->nodes[node].guid);
 	return out;
 }
 
@@ -66,8 +57,9 @@ static json_t *adapter_json(const struct fabric *fabric, uint32_t node)
 						guid_json(port->guids[0]), "lid", port->lid,
 						"state", state_name(port->state)));
 	}
-	return json_pack("{so so so}", "guid", guid_json(fabric->nodes[node].guid), "description",
-			 report_text(fabric->topo->nodes[node].description), "ports", ports);
+	return json_pack("{so so si so}", "guid", guid_json(fabric->nodes[node].guid),
+			 "description", report_text(fabric->topo->nodes[node].description),
+			 "io_controllers", fabric->device_nodes[node].controllers, "ports", ports);
 }
 
 json_t *report_host(const struct fabric *fabric, uint32_t adapter)
@@ -146,10 +138,11 @@ json_t *report_status(const struct fabric *fabric)
 
 	for (uint32_t node = 0; node < fabric->topo->node_count; node++)
 		switches += topo_is_switch(fabric->topo, node);
-	return json_pack("{so si sf si si si so so si sb}", "topology", report_text(fabric->source),
-			 "pid", getpid(), "uptime_s", clock_seconds_since(fabric->started_ns),
-			 "hosts", fabric->topo_hosts.count, "adapters",
-			 (int)fabric->topo->node_count - switches, "switches", switches, "links",
-			 links_json(fabric), "managers", managers_json(fabric), "programs",
-			 (int)server_client_count(fabric), "capturing", fabric->state->capturing);
+	return json_pack("{so si sf si si si so so si sb so}", "topology",
+			 report_text(fabric->source), "pid", getpid(), "uptime_s",
+			 clock_seconds_since(fabric->started_ns), "hosts", fabric->topo_hosts.count,
+			 "adapters", (int)fabric->topo->node_count - switches, "switches", switches,
+			 "links", links_json(fabric), "managers", managers_json(fabric), "programs",
+			 (int)server_client_count(fabric), "capturing", fabric->state->capturing,
+			 "faults", faults_list(fabric));
 }

@@ -16,9 +16,9 @@ json_t *report_host(const struct fabric *fabric, uint32_t adapter);
 json_t *report_text(const char *text);
 
 enum {
-	REPORT_NAME_SIZE = IB_DESCRIPTION_SIZE + sizeof(":255")
+	REPORT_NAME_SIZE = IB_DESCRIPTION_SIZE + 1
 };
 
-/* NODE:PORT. Returns `out`. */
-const char *report_port_name(const struct fabric *fabric, uint32_t port,
+/* A name that commands accept for the node. Returns `out`. */
+const char *report_node_name(const struct fabric *fabric, uint32_t node,
 			     char out[REPORT_NAME_SIZE]);

@@ -19,6 +19,7 @@
 
 enum {
 	EXPLANATION_MAX = 1024,
+	DRAIN_MAX = 4096,	/* more requests than a socket holds */
 	LOG_LINES_MAX = 200000, /* of explanations, so that a failing loop cannot fill the disk */
 };
 
@@ -137,7 +138,7 @@ static int handle_core(struct fabric_request *request)
 	if (request->op == FABRIC_HELLO)
 		return handle_hello(request);
 	if (request->op == FABRIC_COMMAND)
-		return commands_handle(request);
+		return client->view.process ? -EPROTO : commands_handle(request);
 	if (!client->view.process)
 		return -EPROTO;
 	switch (request->op) {
@@ -207,17 +208,34 @@ static int serve(struct connection *connection, struct message *message)
 	return rc;
 }
 
-static void on_request(evutil_socket_t fd, short what UNUSED, void *context)
+/* Returns true if there was a request, and the connection is still open. */
+static bool serve_next(struct connection *connection)
 {
-	struct connection *connection = context;
 	struct message message = { .body = connection->client.fabric->server->request,
 				   .size = FABRIC_BODY_MAX };
-	int rc = message_receive(fd, &message);
+	int rc = message_receive(connection->fd, &message);
 
 	if (rc == -EAGAIN)
-		return;
-	if (rc || serve(connection, &message))
-		close_connection(connection);
+		return false;
+	if (!rc && !serve(connection, &message))
+		return true;
+	close_connection(connection);
+	return false;
+}
+
+static void on_request(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
+{
+	serve_next(context);
+}
+
+void server_drain(struct fabric *fabric)
+{
+	list_for_each_safe (struct connection, connection, &fabric->server->connections, link) {
+		for (int i = 0;
+		     i < DRAIN_MAX && connection->client.view.process && serve_next(connection);
+		     i++)
+			;
+	}
 }
 
 static int add_connection(struct fabric *fabric, int fd)

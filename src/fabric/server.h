@@ -10,5 +10,8 @@ int server_start(struct fabric *fabric, const struct folder *folder, struct erro
 /* Tells the services that each client has gone. */
 void server_stop(struct fabric *fabric);
 
+/* Serves the requests that programs have already sent. Not while serving one of those. */
+void server_drain(struct fabric *fabric);
+
 /* How many programs are attached. */
 size_t server_client_count(const struct fabric *fabric);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,7 +22,7 @@ static void pass_on(int number, siginfo_t *info, void *context UNUSED)
 	errno = saved_errno;
 }
 
-pid_t child_fork(void)
+pid_t child_fork(sighandler_t on_end)
 {
 	struct sigaction action = { .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART };
 	sigset_t held, old;
@@ -30,7 +31,10 @@ pid_t child_fork(void)
 	sigemptyset(&held);
 	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++)
 		sigaddset(&held, passed_on[i]);
-	signal(SIGCHLD, SIG_DFL);
+	sigaction(
+		SIGCHLD,
+		&(struct sigaction){ .sa_handler = on_end, .sa_flags = SA_NOCLDSTOP | SA_RESTART },
+		NULL);
 	fflush(NULL);
 	sigprocmask(SIG_BLOCK, &held, &old);
 	running_child = child = fork();
@@ -38,6 +42,29 @@ pid_t child_fork(void)
 		sigaction(passed_on[i], &action, NULL);
 	sigprocmask(SIG_SETMASK, &old, NULL);
 	return child;
+}
+
+void child_exec(const char *path, char **argv)
+{
+	int status;
+
+	execvp(path, argv);
+	status = errno == ENOENT ? CHILD_NOT_FOUND : CHILD_CANNOT_RUN;
+	cli_fail("cannot run %s: %m", argv[0]);
+	_exit(status);
+}
+
+int child_split_arguments(int *argc, char **argv, char ***command)
+{
+	int end = 1;
+
+	while (end < *argc && strcmp(argv[end], "--") != 0)
+		end++;
+	if (end == *argc - 1)
+		return cli_usage("name a command after '--'");
+	*command = end < *argc ? argv + end + 1 : NULL;
+	*argc = end;
+	return CLI_OK;
 }
 
 int child_wait(pid_t child)

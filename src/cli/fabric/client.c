@@ -24,6 +24,7 @@ int client_open(struct client *client, struct error *error)
 	int rc = folder_open(&client->folder, error);
 
 	client->fd = -1;
+	client->misused = false;
 	if (rc)
 		return rc == -ENOENT ? no_fabric(client, error) : rc;
 	folder_socket_address(&client->folder, &address);
@@ -115,6 +116,7 @@ json_t *client_call(struct client *client, json_t *request, int *fd, struct erro
 		return NULL;
 	}
 	refusal = json_string_value(json_object_get(answer, "error"));
+	client->misused = json_is_true(json_object_get(answer, "usage"));
 	if (refusal) {
 		error_set(error, -EINVAL, "%s", refusal);
 		json_decref(answer);
@@ -125,7 +127,16 @@ json_t *client_call(struct client *client, json_t *request, int *fd, struct erro
 	return answer;
 }
 
-json_t *client_ask(json_t *request)
+bool client_tell(struct client *client, json_t *request, struct error *error)
+{
+	json_t *answer = client_call(client, request, NULL, error);
+	bool done = answer;
+
+	json_decref(answer);
+	return done;
+}
+
+int client_ask(json_t *request, json_t **wanted)
 {
 	struct client client;
 	struct error error;
@@ -137,6 +148,11 @@ json_t *client_ask(json_t *request)
 		answer = client_call(&client, request, NULL, &error);
 	client_close(&client);
 	if (!answer)
-		cli_fail("%s", error.message);
-	return answer;
+		return client.misused ? cli_usage("%s", error.message)
+				      : cli_fail("%s", error.message);
+	if (wanted)
+		*wanted = answer;
+	else
+		json_decref(answer);
+	return CLI_OK;
 }

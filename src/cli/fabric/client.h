@@ -9,6 +9,7 @@
 struct client {
 	struct folder folder;
 	int fd;
+	bool misused; /* the last call was refused for its wording */
 };
 
 /* -ENOENT if no fabric is running. Call client_close() either way. */
@@ -24,5 +25,9 @@ int client_send(struct client *client, json_t *request, struct error *error);
 /* The answer, or NULL. `fd`, unless NULL, gets the descriptor that comes with it. */
 json_t *client_call(struct client *client, json_t *request, int *fd, struct error *error);
 
-/* Opens, calls and closes. Reports a failure itself. */
-json_t *client_ask(json_t *request);
+/* For a call whose answer says nothing. Returns false if it failed. */
+bool client_tell(struct client *client, json_t *request, struct error *error);
+
+/* Opens, calls and closes. Reports a failure itself. Returns the exit status. `answer` may be NULL.
+ */
+int client_ask(json_t *request, json_t **answer);

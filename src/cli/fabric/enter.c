@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/cli.h"
+#include "cli/fabric/child.h"
 #include "cli/fabric/client.h"
 #include "fabric/shared/protocol.h"
 
@@ -16,12 +17,6 @@
 #include <unistd.h>
 
 #define LIBRARY "libweft-hca.so"
-
-/* As a shell's. */
-enum {
-	STATUS_CANNOT_RUN = 126,
-	STATUS_NOT_FOUND = 127
-};
 
 int enter_own_path(char path[PATH_MAX], struct error *error)
 {
@@ -210,10 +205,8 @@ int enter_host(const char *host, char **argv)
 		return cli_fail("%s", error.message);
 	if (!find_program(argv[0], path)) {
 		cli_fail("cannot run %s: there is no such program on the PATH", argv[0]);
-		return STATUS_NOT_FOUND;
+		return CHILD_NOT_FOUND;
 	}
 	warn_if_unreachable(path);
-	execvp(path, argv);
-	cli_fail("cannot run %s: %m", argv[0]);
-	return access(path, F_OK) ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+	child_exec(path, argv);
 }

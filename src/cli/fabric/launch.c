@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -37,7 +38,7 @@ struct daemon {
 	struct launch *launch;
 	struct fabric *fabric;
 	uint32_t sm_adapter;
-	struct event *stoppers[3], *tie;
+	struct event *stoppers[3], *tie, *removal;
 };
 
 static void send_verdict(void *context, int rc, const char *reason)
@@ -63,6 +64,29 @@ static void on_tie(evutil_socket_t fd, short what UNUSED, void *context)
 		((struct fabric *)context)->stopping = true;
 }
 
+static void on_lock_changed(evutil_socket_t fd, short what UNUSED, void *context)
+{
+	struct daemon *daemon = context;
+	char events[256];
+
+	if (read(fd, events, sizeof(events)) > 0 && !folder_is_held(&daemon->launch->folder))
+		daemon->fabric->stopping = true;
+}
+
+/* Nothing could stop a fabric whose folder is gone. Users have few watches, so this may fail. */
+static void watch_folder(struct daemon *daemon)
+{
+	char path[PATH_MAX + sizeof(FOLDER_LOCK)];
+	int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+	snprintf(path, sizeof(path), "%s/" FOLDER_LOCK, daemon->launch->folder.path);
+	if (fd >= 0 && inotify_add_watch(fd, path, IN_ATTRIB) >= 0)
+		daemon->removal = event_new(daemon->fabric->events, fd, EV_READ | EV_PERSIST,
+					    on_lock_changed, daemon);
+	if (daemon->removal)
+		event_add(daemon->removal, NULL);
+}
+
 static int watch_for_the_end(struct daemon *daemon, struct error *error)
 {
 	static const int signals[ARRAY_SIZE(daemon->stoppers)] = { SIGTERM, SIGINT, SIGHUP };
@@ -74,6 +98,7 @@ static int watch_for_the_end(struct daemon *daemon, struct error *error)
 		if (!daemon->stoppers[i] || event_add(daemon->stoppers[i], NULL))
 			return error_set(error, -ENOMEM, "out of memory");
 	}
+	watch_folder(daemon);
 	daemon->tie = event_new(fabric->events, daemon->launch->tie_fd, EV_READ, on_tie, fabric);
 	if (!daemon->tie || event_add(daemon->tie, NULL))
 		return error_set(error, -ENOMEM, "out of memory");
@@ -239,6 +264,8 @@ __attribute__((noreturn)) static void become_daemon(struct launch *launch)
 	}
 	if (daemon.tie)
 		event_free(daemon.tie);
+	if (daemon.removal)
+		event_free(daemon.removal);
 	fabric_destroy(daemon.fabric);
 	folder_release(&launch->folder);
 	exit(rc ? CLI_FAILED : CLI_OK);

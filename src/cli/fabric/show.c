@@ -32,10 +32,11 @@ static int show(int argc, char **argv, const char *command, int operands,
 
 	if (status)
 		return status;
-	answer = client_ask(json_pack("{ss so*}", "command", command, "name",
-				      operands ? cli_json_text(argv[optind]) : NULL));
-	if (!answer)
-		return CLI_FAILED;
+	status = client_ask(json_pack("{ss so*}", "command", command, "name",
+				      operands ? cli_json_text(argv[optind]) : NULL),
+			    &answer);
+	if (status)
+		return status;
 	if (json)
 		return cli_print_json(answer);
 	print(answer);

@@ -51,18 +51,13 @@ static int parse_options(int argc, char **argv, struct up *up)
 
 static int parse(int argc, char **argv, struct up *up)
 {
-	int end = 1, status;
+	int status =
+		child_split_arguments(&argc, argv, &up->command) ?: parse_options(argc, argv, up);
 
-	while (end < argc && strcmp(argv[end], "--") != 0)
-		end++;
-	if (end == argc - 1)
-		return cli_usage("name a command after '--'");
-	up->command = end < argc ? argv + end + 1 : NULL;
-	up->launch.tied = up->command;
-	status = parse_options(end, argv, up);
 	if (status)
 		return status;
-	if (end - optind > 1)
+	up->launch.tied = up->command;
+	if (argc - optind > 1)
 		return cli_usage("one topology at a time; a command goes after '--'");
 	if (up->launch.no_sm && (up->launch.sm_config || up->launch.sm_host))
 		return cli_usage(
@@ -70,7 +65,7 @@ static int parse(int argc, char **argv, struct up *up)
 	if (up->json && up->command)
 		return cli_usage(
 			"with a command the output is the command's, so --json does not apply");
-	up->launch.source = optind < end ? argv[optind] : TOPO_DEFAULT;
+	up->launch.source = optind < argc ? argv[optind] : TOPO_DEFAULT;
 	return CLI_OK;
 }
 
@@ -130,10 +125,25 @@ static void extend_search_path(void)
 	free(path);
 }
 
+/* The log goes with the fabric, and in CI nobody could have asked for it. */
+static void show_explanations(const struct up *up)
+{
+	struct client client;
+
+	if (!client_open(&client, NULL))
+		client_tell(&client, json_pack("{ss}", "command", "sync"), NULL);
+	client_close(&client);
+	launch_show_log(&up->launch.folder, FOLDER_LOG,
+			"the command failed; the end of 'weft log':");
+}
+
 static int run_command(struct up *up)
 {
-	pid_t child = child_fork();
+	pid_t child;
 	int status;
+
+	setenv(FABRIC_ENV_DIR, up->launch.folder.path, true);
+	child = child_fork(SIG_DFL);
 
 	if (!child) {
 		extend_search_path();
@@ -141,18 +151,18 @@ static int run_command(struct up *up)
 	}
 	status = child < 0 ? cli_fail("cannot start %s: %m", up->command[0]) : child_wait(child);
 	if (status)
-		launch_show_log(&up->launch.folder, FOLDER_LOG,
-				"the command failed; the end of 'weft log':");
+		show_explanations(up);
 	launch_stop(&up->launch);
 	return status;
 }
 
 static int announce(const struct up *up, uint64_t start_ns)
 {
-	json_t *status = client_ask(json_pack("{ss}", "command", "status"));
-	int hosts = 0, switches = 0, links = 0, active = 0;
 
-	if (!status)
+	int hosts = 0, switches = 0, links = 0, active = 0;
+	json_t *status;
+
+	if (client_ask(json_pack("{ss}", "command", "status"), &status))
 		return CLI_FAILED;
 	if (up->json)
 		return cli_print_json(status);

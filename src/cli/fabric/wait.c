@@ -136,11 +136,12 @@ static int run(int argc, char **argv)
 	if (status)
 		return status;
 	for (;; usleep(PAUSE_US)) {
-		json_t *listeners = client_ask(json_pack("{ss so}", "command", "listeners", "name",
-							 cli_json_text(wait.host)));
+		json_t *listeners;
 		bool found;
 
-		if (!listeners)
+		if (client_ask(json_pack("{ss so}", "command", "listeners", "name",
+					 cli_json_text(wait.host)),
+			       &listeners))
 			return CLI_FAILED;
 		found = listens(&wait, listeners);
 		json_decref(listeners);

@@ -12,7 +12,6 @@
 enum {
 	BASIC_QDR = 4,
 	EXT2_XDR = 2,
-	RESPONSE_TIME = 16, /* 4.096 us times 2 to this power */
 	DEFAULT_SUBNET_TIMEOUT = 18,
 	ERROR_THRESHOLD = 8,
 };
@@ -77,7 +76,7 @@ static void reset_port(struct fabric *fabric, uint32_t index)
 		port->gid_prefix = IB_SUBNET_PREFIX_DEFAULT;
 		port->subnet_timeout = DEFAULT_SUBNET_TIMEOUT;
 		info->guid_cap = FABRIC_GUIDS;
-		ib_set(info, IB_PI_RESPONSE_TIME, RESPONSE_TIME);
+		ib_set(info, IB_PI_RESPONSE_TIME, DEVICE_RESPONSE_TIME);
 	}
 }
 

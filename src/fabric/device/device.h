@@ -10,7 +10,9 @@ enum {
 	DEVICE_VL_CAP = 4, /* VL0 to VL7 */
 	DEVICE_VL_ARB_CAP = 8,
 	DEVICE_SL2VL_SIZE = 8,
-	DEVICE_MASK_PORTS = 16, /* in one entry of the multicast table */
+	DEVICE_RESPONSE_TIME = 16, /* 4.096 us times 2 to this power */
+	DEVICE_SMP_QUEUE = 8,	   /* requests that a switch's agent can hold */
+	DEVICE_MASK_PORTS = 16,	   /* in one entry of the multicast table */
 };
 
 struct device_port {
@@ -29,6 +31,12 @@ struct device_node {
 	struct ib_switch_info info;
 	__be16 *multicast; /* blocks of IB_MFT_BLOCK masks, by block and then by position */
 	size_t multicast_capacity;
+	uint64_t smp_round; /* of the wire, in which `smps_queued` arrived */
+	uint32_t smp_loss_ppm;
+	uint16_t smps_queued, smp_queue_depth; /* the depth is 0 unless injected */
+	uint16_t controller_changes;
+	uint8_t controllers; /* of an I/O unit */
+	bool mute;
 	bool off;
 	bool led;
 };

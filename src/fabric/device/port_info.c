@@ -63,14 +63,20 @@ static bool valid_lid(uint16_t wanted, uint16_t current)
 	return wanted == current || (wanted && wanted <= IB_LID_UNICAST_MAX);
 }
 
-static bool valid_addresses(const struct sma_request *request, const struct ib_port_info *wanted)
+/* These give the reason to refuse, or NULL. */
+static const char *check_addresses(const struct sma_request *request,
+				   const struct ib_port_info *wanted)
 {
 	const struct fabric_port *port = &request->fabric->ports[request->target];
 	unsigned lmc = ib_get(wanted, IB_PI_LMC);
 
-	return valid_lid(be16toh(wanted->lid), port->lid) &&
-	       valid_lid(be16toh(wanted->sm_lid), port->sm_lid) &&
-	       be16toh(wanted->lid) % (1U << lmc) == 0 && (!lmc || has_link_fields(request));
+	if (!valid_lid(be16toh(wanted->lid), port->lid))
+		return "LID is not a unicast LID";
+	if (!valid_lid(be16toh(wanted->sm_lid), port->sm_lid))
+		return "MasterSMLID is not a unicast LID";
+	if (be16toh(wanted->lid) % (1U << lmc))
+		return "LID is not a multiple of 2 to the power of LMC";
+	return lmc && !has_link_fields(request) ? "a base port 0 takes no LMC" : NULL;
 }
 
 static bool valid_mask(unsigned wanted, unsigned supported, unsigned all, unsigned none)
@@ -78,29 +84,48 @@ static bool valid_mask(unsigned wanted, unsigned supported, unsigned all, unsign
 	return wanted == all || wanted == none || !(wanted & ~supported);
 }
 
-static bool valid_transition(unsigned from, unsigned to)
+static const char *check_state(const struct sma_request *request, const struct ib_port_info *wanted)
 {
-	return to <= IB_PORT_DOWN || (to == IB_PORT_ARMED && from == IB_PORT_INIT) ||
-	       (to == IB_PORT_ACTIVE && from == IB_PORT_ARMED);
+	const struct fabric_port *ports = request->fabric->ports, *port = &ports[request->target];
+	unsigned state = ib_get(wanted, IB_PI_STATE), phys_state = ib_get(wanted, IB_PI_PHYS_STATE);
+
+	if (phys_state > IB_PHYS_DISABLED || ib_get(wanted, IB_PI_DOWN_DEFAULT) > IB_PHYS_POLLING)
+		return "the physical state is not one that can be set";
+	if (state <= IB_PORT_DOWN)
+		return NULL;
+	if (phys_state)
+		return "PortState and PortPhysicalState cannot both change";
+	if (state == IB_PORT_ARMED)
+		return port->state == IB_PORT_INIT ? NULL : "only a port in Init can be armed";
+	if (state != IB_PORT_ACTIVE)
+		return "PortState can be set only to Down, Armed or Active";
+	if (port->state != IB_PORT_ARMED)
+		return "only an armed port can be made active";
+	/* It waits for the flow control packets that its peer sends once armed. */
+	return port->number && ports[port->peer].state < IB_PORT_ARMED
+		       ? "the link's other end is not armed yet"
+		       : NULL;
 }
 
-static bool valid_link(const struct sma_request *request, const struct ib_port_info *wanted)
+static const char *check_link(const struct sma_request *request, const struct ib_port_info *wanted)
 {
 	const struct ib_port_info *info = &request->fabric->device_ports[request->target].info;
-	unsigned state = ib_get(wanted, IB_PI_STATE), phys_state = ib_get(wanted, IB_PI_PHYS_STATE);
 	unsigned mtu = ib_get(wanted, IB_PI_NEIGHBOR_MTU);
 
-	return valid_transition(request->fabric->ports[request->target].state, state) &&
-	       phys_state <= IB_PHYS_DISABLED && (!phys_state || state <= IB_PORT_DOWN) &&
-	       ib_get(wanted, IB_PI_DOWN_DEFAULT) <= IB_PHYS_POLLING &&
-	       valid_mask(wanted->width_enabled, info->width_supported, WIDTH_ALL, 0) &&
-	       valid_mask(ib_get(wanted, IB_PI_SPEED_ENABLED), ib_get(info, IB_PI_SPEED_SUPPORTED),
-			  SPEED_ALL, 0) &&
-	       valid_mask(ib_get(wanted, IB_PI_EXT_ENABLED), ib_get(info, IB_PI_EXT_SUPPORTED),
-			  EXT_ALL, EXT_NONE) &&
-	       valid_mask(ib_get(wanted, IB_PI_EXT2_ENABLED), ib_get(info, IB_PI_EXT2_SUPPORTED),
-			  EXT2_ALL, EXT2_NONE) &&
-	       mtu && mtu <= FABRIC_MTU && ib_get(wanted, IB_PI_OPERATIONAL_VLS) <= DEVICE_VL_CAP;
+	if (!valid_mask(wanted->width_enabled, info->width_supported, WIDTH_ALL, 0))
+		return "it enables a width that the port does not support";
+	if (!valid_mask(ib_get(wanted, IB_PI_SPEED_ENABLED), ib_get(info, IB_PI_SPEED_SUPPORTED),
+			SPEED_ALL, 0) ||
+	    !valid_mask(ib_get(wanted, IB_PI_EXT_ENABLED), ib_get(info, IB_PI_EXT_SUPPORTED),
+			EXT_ALL, EXT_NONE) ||
+	    !valid_mask(ib_get(wanted, IB_PI_EXT2_ENABLED), ib_get(info, IB_PI_EXT2_SUPPORTED),
+			EXT2_ALL, EXT2_NONE))
+		return "it enables a speed that the port does not support";
+	if (!mtu || mtu > FABRIC_MTU)
+		return "NeighborMTU is 0 or above MTUCap";
+	if (ib_get(wanted, IB_PI_OPERATIONAL_VLS) > DEVICE_VL_CAP)
+		return "OperationalVLs is above VLCap";
+	return check_state(request, wanted);
 }
 
 /* Returns the events. */
@@ -202,12 +227,14 @@ static unsigned set_link(struct sma_request *request, const struct ib_port_info 
 static uint16_t port_info_set(struct sma_request *request, const struct ib_port_info *wanted)
 {
 	bool addressed = fabric_end_port(request->fabric, request->target) == request->target;
+	const char *refusal = addressed ? check_addresses(request, wanted) : NULL;
 	bool linked = has_link_fields(request);
 	unsigned events = 0;
 
-	if ((addressed && !valid_addresses(request, wanted)) ||
-	    (linked && !valid_link(request, wanted)))
-		return UMAD_STATUS_INVALID_ATTR_VALUE;
+	if (!refusal && linked)
+		refusal = check_link(request, wanted);
+	if (refusal)
+		return sma_refuse(request, refusal);
 	fabric_settle_traffic(request->fabric);
 	if (addressed)
 		events |= set_addresses(request, wanted);
@@ -248,7 +275,7 @@ uint16_t sma_vendor_port_info(struct sma_request *request)
 	device = &request->fabric->device_ports[port];
 	supported = device->cable_speed == IB_FDR10 ? VENDOR_FDR10 : 0;
 	if (request->set && (data->speed_enabled & ~supported))
-		status = UMAD_STATUS_INVALID_ATTR_VALUE;
+		status = sma_refuse(request, "the port does not support FDR10");
 	else if (request->set)
 		device->fdr10_enabled = data->speed_enabled;
 	*data = (struct ib_vendor_port_info){

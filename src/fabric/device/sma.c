@@ -2,7 +2,9 @@
 #include "fabric/device/sma.h"
 
 #include "base/clock.h"
+#include "fabric/counters.h"
 #include "fabric/device/trap.h"
+#include "fabric/report.h"
 
 #include <string.h>
 
@@ -10,6 +12,7 @@ enum {
 	PROTECT_HIDE = 1, /* M_KeyProtectBits: a Get with the wrong key sees the key as 0 */
 	PROTECT_REFUSE = 2,
 	LED_ON = 0x80,
+	HALF_PPM = 500000,
 	NOTICE_DIRECTED = 0x80,
 	NOTICE_PATH_CUT = 0x40,
 };
@@ -61,11 +64,12 @@ static uint16_t set_switch_info(struct sma_request *request, const struct ib_swi
 	struct fabric_node *node = &request->fabric->nodes[request->node];
 	unsigned multicast_top = be16toh(wanted->multicast_top);
 
+	if (be16toh(wanted->linear_top) >= FABRIC_LFT_SIZE)
+		return sma_refuse(request, "LinearFDBTop is past the table's end");
 	/* One below the first multicast LID says that the table is empty. */
-	if (be16toh(wanted->linear_top) >= FABRIC_LFT_SIZE ||
-	    (multicast_top && (multicast_top < IB_LID_MULTICAST_BASE - 1 ||
-			       multicast_top >= IB_LID_MULTICAST_BASE + DEVICE_MULTICAST_CAP)))
-		return UMAD_STATUS_INVALID_ATTR_VALUE;
+	if (multicast_top && (multicast_top < IB_LID_MULTICAST_BASE - 1 ||
+			      multicast_top >= IB_LID_MULTICAST_BASE + DEVICE_MULTICAST_CAP))
+		return sma_refuse(request, "MulticastFDBTop is outside the table");
 	fabric_settle_traffic(request->fabric);
 	info->linear_top = wanted->linear_top;
 	info->multicast_top = wanted->multicast_top;
@@ -101,41 +105,67 @@ static uint16_t led_info(struct sma_request *request)
 
 /* The most frequent first. */
 static const struct attribute {
+	const char *name;
 	uint16_t (*handle)(struct sma_request *request);
 	uint16_t id;
 	bool read_only, switch_only;
 } attributes[] = {
-	{ sma_linear_table, UMAD_SM_ATTR_LINEAR_FT, .switch_only = true },
-	{ sma_port_info, .id = UMAD_SM_ATTR_PORT_INFO },
-	{ node_info, UMAD_SM_ATTR_NODE_INFO, .read_only = true },
-	{ sma_pkey_table, .id = UMAD_SM_ATTR_PKEY_TABLE },
-	{ node_description, UMAD_SM_ATTR_NODE_DESC, .read_only = true },
-	{ switch_info, UMAD_SM_ATTR_SWITCH_INFO, .switch_only = true },
-	{ sma_multicast_table, UMAD_SM_ATTR_MCAST_FT, .switch_only = true },
-	{ sma_sl2vl_table, .id = UMAD_SM_ATTR_SLVL_TABLE },
-	{ sma_vl_arbitration, .id = UMAD_SM_ATTR_VL_ARB_TABLE },
-	{ sma_guid_info, .id = UMAD_SM_ATTR_GUID_INFO },
-	{ sma_vendor_port_info, .id = UMAD_SM_ATTR_MLNX_EXT_PORT_INFO },
-	{ led_info, .id = UMAD_SM_ATTR_LED_INFO },
+	{ "LinearForwardingTable", sma_linear_table, UMAD_SM_ATTR_LINEAR_FT, .switch_only = true },
+	{ "PortInfo", sma_port_info, .id = UMAD_SM_ATTR_PORT_INFO },
+	{ "NodeInfo", node_info, UMAD_SM_ATTR_NODE_INFO, .read_only = true },
+	{ "P_KeyTable", sma_pkey_table, .id = UMAD_SM_ATTR_PKEY_TABLE },
+	{ "NodeDescription", node_description, UMAD_SM_ATTR_NODE_DESC, .read_only = true },
+	{ "SwitchInfo", switch_info, UMAD_SM_ATTR_SWITCH_INFO, .switch_only = true },
+	{ "MulticastForwardingTable", sma_multicast_table, UMAD_SM_ATTR_MCAST_FT,
+	  .switch_only = true },
+	{ "SLtoVLMappingTable", sma_sl2vl_table, .id = UMAD_SM_ATTR_SLVL_TABLE },
+	{ "VLArbitrationTable", sma_vl_arbitration, .id = UMAD_SM_ATTR_VL_ARB_TABLE },
+	{ "GUIDInfo", sma_guid_info, .id = UMAD_SM_ATTR_GUID_INFO },
+	{ "ExtendedPortInfo", sma_vendor_port_info, .id = UMAD_SM_ATTR_MLNX_EXT_PORT_INFO },
+	{ "LedInfo", led_info, .id = UMAD_SM_ATTR_LED_INFO },
 };
+
+static void explain(const struct sma_request *request, const char *what, const char *why)
+{
+	char name[REPORT_NAME_SIZE];
+
+	if (log_limit_allows(&request->fabric->refused_smps, clock_now_ms()))
+		log_info("%s %s: %s", report_node_name(request->fabric, request->node, name), what,
+			 why);
+}
+
+static uint16_t handle(struct sma_request *request, const struct attribute *attribute)
+{
+	bool on_switch = request->fabric->nodes[request->node].type == IB_NODE_SWITCH;
+	uint16_t status = UMAD_STATUS_ATTR_NOT_SUPPORTED;
+	char what[96];
+
+	if (attribute->switch_only && !on_switch)
+		request->refusal = "only a switch has it";
+	else if (attribute->read_only && request->set)
+		request->refusal = "it is read-only";
+	else
+		status = attribute->handle(request);
+	if (likely(!status) || !request->set)
+		return status;
+	snprintf(what, sizeof(what), "refused Set(%s) with modifier 0x%x", attribute->name,
+		 request->modifier);
+	explain(request, what,
+		request->refusal ?: "the modifier names no port or block that it has");
+	return status;
+}
 
 static uint16_t answer(struct sma_request *request, const struct umad_smp *smp)
 {
-	bool on_switch = request->fabric->nodes[request->node].type == IB_NODE_SWITCH;
-
 	if (smp->base_version != UMAD_BASE_VERSION || smp->class_version != 1)
 		return UMAD_STATUS_BAD_VERSION;
 	if (smp->method != UMAD_METHOD_GET && !request->set)
 		return UMAD_STATUS_METHOD_NOT_SUPPORTED;
 	if (!request->set)
 		memset(request->data, 0, UMAD_LEN_SMP_DATA);
-	for (const struct attribute *row = attributes; row < attributes + ARRAY_SIZE(attributes);
-	     row++) {
-		if (row->id != be16toh(smp->attr_id))
-			continue;
-		if ((row->read_only && request->set) || (row->switch_only && !on_switch))
-			break;
-		return row->handle(request);
+	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++) {
+		if (attributes[i].id == be16toh(smp->attr_id))
+			return handle(request, &attributes[i]);
 	}
 	return UMAD_STATUS_ATTR_NOT_SUPPORTED;
 }
@@ -188,6 +218,28 @@ static bool check_m_key(struct sma_request *request, const struct wire_packet *p
 		return true;
 	}
 	report_bad_m_key(request->fabric, port, packet);
+	explain(request, "dropped an SMP", "its M_Key is wrong");
+	return false;
+}
+
+/* VL15 has no flow control, so a switch drops the requests that it cannot hold. */
+static bool enqueue(const struct sma_request *request, struct device_node *node)
+{
+	struct fabric *fabric = request->fabric;
+	uint64_t round = wire_round(fabric);
+
+	if (node->smp_round != round) {
+		node->smp_round = round;
+		node->smps_queued = 0;
+	}
+	if (node->smps_queued < (node->smp_queue_depth ?: DEVICE_SMP_QUEUE)) {
+		node->smps_queued++;
+		return true;
+	}
+	if (!node->smp_queue_depth && !fabric_on_switch(fabric, request->arrival))
+		return true;
+	fabric_count(fabric, request->arrival, FABRIC_VL15_DROPPED, 1);
+	explain(request, "dropped an SMP", "more arrived at once than it can queue");
 	return false;
 }
 
@@ -202,18 +254,26 @@ bool sma_receive(struct fabric *fabric, uint32_t port, struct wire_packet *packe
 		.set = smp->method == UMAD_METHOD_SET,
 		.data = smp->data,
 	};
+	struct device_node *node = &fabric->device_nodes[request.node];
+	uint16_t status;
+	bool lost;
 
 	if ((smp->method & UMAD_METHOD_RESP_MASK) || smp->method == UMAD_METHOD_TRAP)
 		return false;
-	if (!check_m_key(&request, packet))
+	/* Half of the losses are of the response, after a Set has taken effect. */
+	lost = unlikely(node->smp_loss_ppm) && wire_draw(fabric, node->smp_loss_ppm);
+	if (node->mute || (lost && wire_draw(fabric, HALF_PPM)) || !enqueue(&request, node) ||
+	    !check_m_key(&request, packet))
 		return true;
 	if (smp->method == UMAD_METHOD_TRAP_REPRESS) {
 		trap_repress(fabric, fabric_end_port(fabric, port), smp);
 		return true;
 	}
 	if (be16toh(smp->attr_id) == UMAD_SM_ATTR_SM_INFO && !fabric_on_switch(fabric, port))
-		return false;
-	wire_respond(fabric, port, packet, answer(&request, smp));
+		return lost;
+	status = answer(&request, smp);
+	if (!lost)
+		wire_respond(fabric, port, packet, status);
 	if (request.retrain)
 		wire_then_retrain(fabric, request.target);
 	return true;

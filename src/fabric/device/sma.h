@@ -16,6 +16,7 @@ struct sma_request {
 	bool retrain; /* asked of `target`, for once the response has left */
 	uint32_t target;
 	uint8_t *data;
+	const char *refusal; /* why the status is not 0, for `weft log`; may stay NULL */
 };
 
 /* Takes an SMP that has come in by `port`. Returns false if it is for the host's software. */
@@ -23,6 +24,12 @@ bool sma_receive(struct fabric *fabric, uint32_t port, struct wire_packet *packe
 
 /* The port that a modifier's port number means, or FABRIC_NONE. */
 uint32_t sma_port(const struct sma_request *request, unsigned number);
+
+static inline uint16_t sma_refuse(struct sma_request *request, const char *why)
+{
+	request->refusal = why;
+	return UMAD_STATUS_INVALID_ATTR_VALUE;
+}
 
 /* Each attribute returns a MAD status. */
 uint16_t sma_port_info(struct sma_request *request);

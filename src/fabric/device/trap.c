@@ -102,7 +102,7 @@ void trap_raise(struct fabric *fabric, uint32_t port, uint16_t number,
 {
 	struct trap *trap;
 
-	if (!fabric->ports[port].sm_lid)
+	if (!fabric->ports[port].sm_lid || fabric->device_nodes[fabric->ports[port].node].mute)
 		return;
 	trap = map_get_pointer(&fabric->traps->pending, key_of(port, number));
 	/* A stream of violations must not become a stream of traps. */

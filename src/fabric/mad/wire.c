@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/mad/wire.h"
 
+#include "base/clock.h"
 #include "base/random.h"
 #include "fabric/capture.h"
 #include "fabric/counters.h"
+#include "fabric/device/general.h"
 #include "fabric/device/sma.h"
 #include "fabric/mad/agent.h"
 #include "fabric/timer.h"
@@ -23,17 +25,19 @@ enum {
 struct flight {
 	struct list link;
 	struct fabric *fabric;
-	struct event *timer; /* while delayed */
-	uint32_t port;	     /* where it is */
+	uint64_t due_ns; /* while delayed */
+	uint32_t port;	 /* where it is */
 	uint32_t delay_us;
 	bool retrain; /* no packet, but an order to retrain `port` */
 	struct wire_packet packet;
 };
 
 struct wire {
-	struct list queued, delayed, spare;
+	struct list queued, spare;
+	struct list delayed; /* soonest first, so that a path keeps its packets in order */
+	struct event *timer;
 	unsigned spare_count;
-	uint64_t loss_seed, random;
+	uint64_t round, random;
 };
 
 static struct flight *queue_flight(struct fabric *fabric, uint32_t port)
@@ -48,7 +52,6 @@ static struct flight *queue_flight(struct fabric *fabric, uint32_t port)
 		return NULL;
 	}
 	flight->fabric = fabric;
-	flight->timer = NULL;
 	flight->port = port;
 	flight->delay_us = 0;
 	flight->retrain = false;
@@ -59,8 +62,6 @@ static struct flight *queue_flight(struct fabric *fabric, uint32_t port)
 static void end_flight(struct wire *wire, struct flight *flight)
 {
 	list_remove(&flight->link);
-	if (flight->timer)
-		event_free(flight->timer);
 	if (wire->spare_count == SPARES_MAX) {
 		free(flight);
 		return;
@@ -109,13 +110,19 @@ void wire_respond(struct fabric *fabric, uint32_t port, struct wire_packet *pack
 	wire_send(fabric, end, packet);
 }
 
-static bool is_lost(struct fabric *fabric, uint32_t loss_ppm)
+uint64_t wire_round(const struct fabric *fabric)
 {
-	struct wire *wire = fabric->wire;
+	return fabric->wire->round;
+}
 
-	if (wire->loss_seed != fabric->state->loss_seed)
-		wire->random = wire->loss_seed = fabric->state->loss_seed;
-	return random_below(&wire->random, 1000000) < loss_ppm;
+bool wire_draw(struct fabric *fabric, uint32_t ppm)
+{
+	return random_below(&fabric->wire->random, 1000000) < ppm;
+}
+
+void wire_seed(struct fabric *fabric, uint64_t seed)
+{
+	fabric->wire->random = seed;
 }
 
 /* Crosses the cable of `port`. Returns false if the packet is lost on it. */
@@ -128,7 +135,7 @@ static bool cross(struct flight *flight, uint32_t port)
 			 false);
 	flight->port = out->peer;
 	flight->delay_us += out->delay_us;
-	if (likely(!out->loss_ppm) || !is_lost(fabric, out->loss_ppm))
+	if (likely(!out->loss_ppm) || !wire_draw(fabric, out->loss_ppm))
 		return true;
 	fabric_count(fabric, out->peer, FABRIC_RCV_ERRORS, 1);
 	return false;
@@ -235,7 +242,7 @@ static void arrive_general(struct fabric *fabric, uint32_t port, struct wire_pac
 	}
 	/* An answer goes out under the receiver's own key. */
 	packet->pkey = fabric->ports[port].pkeys[index];
-	if (!ib_class_is_smp(packet->header.mgmt_class))
+	if (!ib_class_is_smp(packet->header.mgmt_class) && !general_receive(fabric, port, packet))
 		mad_receive(fabric, port, packet, (uint16_t)index);
 }
 
@@ -261,28 +268,51 @@ static void arrive(struct flight *flight)
 
 static void on_delay_over(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
-	struct flight *flight = context;
+	struct wire *wire = context;
+	uint64_t now_ns = clock_now_ns();
 
-	arrive(flight);
-	end_flight(flight->fabric->wire, flight);
+	wire->round++;
+	list_for_each_safe (struct flight, flight, &wire->delayed, link) {
+		if (flight->due_ns > now_ns) {
+			timer_start_us(wire->timer,
+				       DIV_ROUND_UP(flight->due_ns - now_ns, NS_PER_US));
+			return;
+		}
+		arrive(flight);
+		end_flight(wire, flight);
+	}
+}
+
+static void hold_back(struct wire *wire, struct flight *flight)
+{
+	struct list *before = wire->delayed.prev;
+
+	flight->due_ns = clock_now_ns() + flight->delay_us * NS_PER_US;
+	while (before != &wire->delayed &&
+	       container_of(before, struct flight, link)->due_ns > flight->due_ns)
+		before = before->prev;
+	list_remove(&flight->link);
+	list_append(before->next, &flight->link);
+	if (before == &wire->delayed)
+		timer_start_us(wire->timer, flight->delay_us);
+}
+
+static bool route(struct flight *flight)
+{
+	const struct wire_packet *packet = &flight->packet;
+
+	if (!packet->destination_qpn && packet->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE)
+		return route_directed(flight);
+	return route_by_lid(flight);
 }
 
 static void fly(struct wire *wire, struct flight *flight)
 {
-	const struct wire_packet *packet = &flight->packet;
-
 	if (flight->retrain) {
 		device_retrain(flight->fabric, flight->port);
-	} else if (!packet->destination_qpn &&
-				   packet->header.mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE
-			   ? route_directed(flight)
-			   : route_by_lid(flight)) {
-		if (flight->delay_us)
-			flight->timer = evtimer_new(flight->fabric->events, on_delay_over, flight);
-		if (flight->timer) {
-			timer_start_us(flight->timer, flight->delay_us);
-			list_remove(&flight->link);
-			list_append(&wire->delayed, &flight->link);
+	} else if (route(flight)) {
+		if (unlikely(flight->delay_us)) {
+			hold_back(wire, flight);
 			return;
 		}
 		arrive(flight);
@@ -298,6 +328,7 @@ bool wire_flush(struct fabric *fabric)
 	for (int round = 0; round < ROUNDS && !list_empty(&wire->queued); round++) {
 		struct list batch = LIST_INITIALIZER(batch);
 
+		wire->round++;
 		list_splice(&batch, &wire->queued);
 		list_for_each_safe (struct flight, flight, &batch, link)
 			fly(wire, flight);
@@ -316,7 +347,8 @@ int wire_start(struct fabric *fabric)
 	list_init(&wire->delayed);
 	list_init(&wire->spare);
 	fabric->wire = wire;
-	return 0;
+	wire->timer = evtimer_new(fabric->events, on_delay_over, wire);
+	return wire->timer ? 0 : -ENOMEM;
 }
 
 void wire_stop(struct fabric *fabric)
@@ -330,5 +362,7 @@ void wire_stop(struct fabric *fabric)
 		end_flight(wire, flight);
 	list_for_each_safe (struct flight, flight, &wire->spare, link)
 		free(flight);
+	if (wire->timer)
+		event_free(wire->timer);
 	free(wire);
 }

@@ -43,5 +43,12 @@ void wire_then_retrain(struct fabric *fabric, uint32_t port);
 /* Delivers what has been sent, up to a bound. Returns true if there was anything. */
 bool wire_flush(struct fabric *fabric);
 
+/* Counts the batches in which packets arrive. Those of one batch were in flight together. */
+uint64_t wire_round(const struct fabric *fabric);
+
+/* Draws from the seeded sequence: true `ppm` times in a million. */
+bool wire_draw(struct fabric *fabric, uint32_t ppm);
+void wire_seed(struct fabric *fabric, uint64_t seed);
+
 int wire_start(struct fabric *fabric);
 void wire_stop(struct fabric *fabric);

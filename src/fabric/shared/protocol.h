@@ -45,7 +45,7 @@ enum fabric_core_op {
 	FABRIC_HELLO, /* fabric_hello -> fabric_view and a descriptor of the fabric_state */
 	FABRIC_LOG,   /* a line of text for `weft log`; the daemon adds the host and the process */
 	FABRIC_SHOW_COUNTERS, /* brings the files under the view's ports/N/counters up to date */
-	FABRIC_COMMAND, /* JSON -> a descriptor of JSON, and perhaps one more; needs no HELLO */
+	FABRIC_COMMAND, /* JSON -> a descriptor of JSON, and perhaps one more; instead of HELLO */
 };
 
 struct fabric_hello {
