@@ -22,6 +22,15 @@ static inline uint64_t clock_now_ms(void)
 	return clock_now_ns() / NS_PER_MS;
 }
 
+/* Since 1970, for what must outlive the process. It may jump. */
+static inline int64_t clock_wall_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / (int64_t)NS_PER_MS;
+}
+
 static inline double clock_seconds_since(uint64_t start_ns)
 {
 	return (double)(clock_now_ns() - start_ns) / (double)NS_PER_S;

@@ -90,7 +90,9 @@ void sm_publish(struct sm *sm)
 	sm->mailbox.snapshot = snapshot;
 	pthread_mutex_unlock(&sm->mailbox.lock);
 	sm_snapshot_release(previous);
-	sm_emit(sm, &(struct sm_event){ .kind = SM_EVENT_SNAPSHOT, .state = sm_state(sm) });
+	sm_emit(sm, &(struct sm_event){ .kind = SM_EVENT_SNAPSHOT,
+					.state = sm_state(sm),
+					.snapshot = snapshot });
 }
 
 static void on_request(void *context, const struct mad_received *received)

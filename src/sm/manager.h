@@ -14,7 +14,7 @@ struct sm;
 
 enum sm_event_kind {
 	/* For services alone, with no text */
-	SM_EVENT_SNAPSHOT,  /* there is a new one; it comes before the notices that it explains */
+	SM_EVENT_SNAPSHOT,  /* a new `snapshot`; it comes before the notices that it explains */
 	SM_EVENT_MULTICAST, /* the switches have every multicast request up to `ticket` */
 	SM_EVENT_NOTICE,    /* `notice`: trap 64 or 65 from the manager, or any trap from a port */
 
@@ -46,6 +46,7 @@ struct sm_event {
 	uint8_t port_number;
 	enum ib_sm_state state;
 	uint64_t ticket;
+	struct sm_snapshot *snapshot; /* borrowed */
 	const struct ib_notice *notice;
 	uint64_t issuer_guid; /* the port GUID of the notice's issuer */
 };

@@ -36,6 +36,8 @@ sm_sources = files(
   'sweep/subnet.c',
   'sweep/sweep.c',
 )
+subdir('db')
+subdir('sa')
 
 sm_lib = static_library('sm', sm_sources, dependencies: sm_deps)
 sm_dep = declare_dependency(link_with: sm_lib, dependencies: sm_deps)

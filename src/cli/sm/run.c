@@ -4,6 +4,8 @@
 
 #include "base/log.h"
 #include "cli/cli.h"
+#include "sm/db/smdb.h"
+#include "sm/sa/service.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -74,6 +76,8 @@ static void herald_stop(UNUSED void *state)
 static const struct sm_service herald = { herald_start, herald_event, herald_stop };
 
 static const struct sm_service *const services[] = {
+	&smdb_service,
+	&sa_service,
 	&herald,
 	NULL,
 };

@@ -1,0 +1,17 @@
+sm_sources += files(
+  'groups.c',
+  'inform_records.c',
+  'member_records.c',
+  'path.c',
+  'path_records.c',
+  'ports.c',
+  'queue.c',
+  'reports.c',
+  'request.c',
+  'sa.c',
+  'selector.c',
+  'service.c',
+  'services.c',
+  'subnet_records.c',
+  'table_records.c',
+)
