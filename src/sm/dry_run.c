@@ -24,7 +24,7 @@ static void on_change(void *context, enum subnet_change kind, uint32_t port, con
 	};
 	struct rehearsal *rehearsal = context;
 	const struct subnet *subnet = &rehearsal->subnet;
-	struct subnet_name place = subnet_name(subnet, port);
+	struct sm_name place = subnet_name(subnet, port);
 	struct sm_change change = {
 		.kind = names[kind],
 		.node_guid = subnet->topo->nodes[subnet_node_of(subnet, port)].guid,

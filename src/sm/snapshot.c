@@ -2,6 +2,7 @@
 #include "sm/snapshot.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -202,4 +203,17 @@ void sm_snapshot_release(struct sm_snapshot *snapshot)
 	free(snapshot->nodes);
 	free(snapshot->managers);
 	free(snapshot);
+}
+
+struct sm_name sm_port_name(const struct topo *topo, const struct sm_policy *policy, uint32_t port)
+{
+	const struct topo_node *node = &topo->nodes[topo->ports[port].node];
+	const char *given = map_get_pointer(&policy->node_names, node->guid);
+	unsigned number = topo->ports[port].number;
+	struct sm_name name;
+
+	snprintf(name.text, sizeof(name.text),
+		 number ? "\"%.96s\" (0x%016" PRIx64 ") port %u" : "\"%.96s\" (0x%016" PRIx64 ")",
+		 given ? given : node->description, node->guid, number);
+	return name;
 }

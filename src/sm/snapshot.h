@@ -167,6 +167,13 @@ static inline uint16_t sm_node_multicast_mask(const struct sm_node *node, uint16
 int sm_row_own(struct sm_row **row, size_t size, uint8_t fill);
 void sm_row_release(struct sm_row *row);
 
+struct sm_name {
+	char text[160];
+};
+
+/* Such as `"leaf3" (0x0002c90200000013) port 21`, by the node name map; with no port for port 0. */
+struct sm_name sm_port_name(const struct topo *topo, const struct sm_policy *policy, uint32_t port);
+
 /* What a snapshot is made from. */
 struct sm_snapshot_source {
 	const struct topo *topo;

@@ -5,6 +5,8 @@
 #include "base/log.h"
 #include "cli/cli.h"
 #include "sm/db/smdb.h"
+#include "sm/monitor/counters.h"
+#include "sm/monitor/dumps.h"
 #include "sm/sa/service.h"
 
 #include <errno.h>
@@ -76,10 +78,7 @@ static void herald_stop(UNUSED void *state)
 static const struct sm_service herald = { herald_start, herald_event, herald_stop };
 
 static const struct sm_service *const services[] = {
-	&smdb_service,
-	&sa_service,
-	&herald,
-	NULL,
+	&smdb_service, &sa_service, &sm_counter_service, &sm_dump_service, &herald, NULL,
 };
 
 /* The parent stays until the child has its port, so that it can report a failure. */

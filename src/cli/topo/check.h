@@ -19,6 +19,8 @@ struct check_kind {
 };
 
 extern const struct check_kind check_topology;
+extern const struct check_kind check_sm_config, check_sm_partitions, check_sm_qos,
+	check_sm_guid2lid, check_sm_node_names;
 
 /* The same for a generator, which has no text. */
 int check_generator(const char *source, json_t *facts, struct error *error);

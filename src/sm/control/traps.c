@@ -44,6 +44,9 @@ static bool note_change(struct sm *sm, uint32_t port, unsigned trap)
 	bool local =
 		trap == UMAD_SM_LOCAL_CHANGES_TRAP || trap == UMAD_SM_SYS_IMG_GUID_CHANGED_TRAP;
 
+	/* The wrong key has started the port's lease, which the next sweep's right one renews. */
+	if (trap == UMAD_SM_BAD_MKEY_TRAP && port != TOPO_NONE)
+		subnet->port_work[port].flags |= PORT_TRAPPED;
 	if (!local && trap != UMAD_SM_LINK_STATE_CHANGED_TRAP)
 		return false;
 	if (port == TOPO_NONE) {

@@ -65,7 +65,9 @@ int sm_policy_read_config(const struct sm_policy_source *source, struct sm_confi
 
 	if (sm_config_init(config))
 		return error_set(error, -ENOMEM, "out of memory");
-	if (source->config_file || !is_absent(CONFIG_FILE, ""))
+	if (source->config_text)
+		rc = sm_config_parse(config, source->config_text, error);
+	else if (source->config_file || !is_absent(CONFIG_FILE, ""))
 		rc = read_file(source->config_file ? source->config_file : CONFIG_FILE,
 			       parse_config, config, error);
 	for (size_t i = 0; !rc && i < source->override_count; i++)

@@ -14,7 +14,8 @@ struct sm_override {
 
 /* Where policy comes from. It is read again on each reload. */
 struct sm_policy_source {
-	const char *config_file; /* NULL for /etc/opensm/opensm.conf, if that exists */
+	const char *config_file;  /* NULL for /etc/opensm/opensm.conf, if that exists */
+	struct text *config_text; /* if set, it is read in place of that file, and used up */
 	const struct sm_override *overrides;
 	size_t override_count;
 	const char *extra_partitions; /* rules that follow the partition file's; may be NULL */

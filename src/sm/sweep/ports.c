@@ -189,6 +189,11 @@ static void write_request(struct subnet *subnet, uint32_t port, enum ib_port_sta
 		ib_set(info, IB_PI_EXT_ENABLED, 0);
 }
 
+static void fill_lanes(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier, void *data)
+{
+	write_request(subnet, port, IB_PORT_NO_CHANGE, data);
+}
+
 static void fill_arm(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier, void *data)
 {
 	bool arm = next_state(subnet, port) == IB_PORT_ARMED;
@@ -241,6 +246,13 @@ static void on_activated(struct subnet *subnet, uint32_t port, uint32_t modifier
 	on_set(subnet, port, modifier, data);
 }
 
+static const struct smp_op set_lanes = {
+	.method = UMAD_METHOD_SET,
+	.attribute = UMAD_SM_ATTR_PORT_INFO,
+	.fill = fill_lanes,
+	.done = on_set,
+};
+
 static const struct smp_op arm = {
 	.method = UMAD_METHOD_SET,
 	.attribute = UMAD_SM_ATTR_PORT_INFO,
@@ -265,6 +277,15 @@ static bool settings_differ(const struct subnet *subnet, uint32_t port)
 static bool is_working_adapter(const struct subnet *subnet, uint32_t port)
 {
 	return !subnet_on_switch(subnet, port) && subnet_port_state(subnet, port) == IB_PORT_ACTIVE;
+}
+
+/* Flow control starts afresh when the lanes change, so both ends have theirs before either is
+ * armed. */
+static bool needs_lanes(const struct subnet *subnet, uint32_t port)
+{
+	return link_is_negotiable(subnet, port) &&
+	       ports_operational_vls(subnet, port) !=
+		       ib_get(&subnet->ports[port].info, IB_PI_OPERATIONAL_VLS);
 }
 
 static bool needs_arming(const struct subnet *subnet, uint32_t port)
@@ -370,6 +391,7 @@ void ports_arm(struct subnet *subnet)
 {
 	for (size_t i = 0; i < subnet->dirty_count && subnet_is_dry(subnet); i++)
 		describe(subnet, subnet->dirty[i]);
+	run_stage(subnet, &set_lanes, needs_lanes);
 	run_stage(subnet, &arm, needs_arming);
 }
 

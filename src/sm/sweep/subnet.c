@@ -225,19 +225,6 @@ const void *subnet_intern(struct subnet *subnet, const void *bytes, size_t size)
 	return memcpy(item->bytes, bytes, size);
 }
 
-struct subnet_name subnet_name(const struct subnet *subnet, uint32_t port)
-{
-	const struct topo_node *node = &subnet->topo->nodes[subnet_node_of(subnet, port)];
-	const char *given = map_get_pointer(&subnet->policy->node_names, node->guid);
-	unsigned number = subnet_port_number(subnet, port);
-	struct subnet_name name;
-
-	snprintf(name.text, sizeof(name.text),
-		 number ? "\"%.96s\" (0x%016" PRIx64 ") port %u" : "\"%.96s\" (0x%016" PRIx64 ")",
-		 given ? given : node->description, node->guid, number);
-	return name;
-}
-
 static bool is_warning(enum sm_event_kind kind)
 {
 	return kind == SM_EVENT_FLAPPING || kind == SM_EVENT_DUPLICATE_GUID ||

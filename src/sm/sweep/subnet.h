@@ -11,7 +11,6 @@
 
 enum {
 	SUBNET_NODES_MAX = 1 << 17, /* with those that have left */
-	SUBNET_NAME_SIZE = 160,
 };
 
 /* What sweeps note about a node, and snapshots leave out. */
@@ -158,12 +157,10 @@ const void *subnet_intern(struct subnet *subnet, const void *bytes, size_t size)
 /* Records `rc` as the fault if it is one. Returns whether all is still well. */
 bool subnet_check(struct subnet *subnet, int rc);
 
-struct subnet_name {
-	char text[SUBNET_NAME_SIZE];
-};
-
-/* Such as `"leaf3" (0x0002c90200000013) port 21`; without the port for a switch's port 0. */
-struct subnet_name subnet_name(const struct subnet *subnet, uint32_t port);
+static inline struct sm_name subnet_name(const struct subnet *subnet, uint32_t port)
+{
+	return sm_port_name(subnet->topo, subnet->policy, port);
+}
 
 /* Logs an event and tells the services. `port` may be TOPO_NONE. */
 void subnet_report(struct subnet *subnet, enum sm_event_kind kind, uint32_t port,
