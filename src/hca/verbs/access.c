@@ -41,6 +41,7 @@ static void describe(char *out, size_t size, enum key_fault fault, const struct 
 		     const struct access *access)
 {
 	const char *kind = entry->window ? "window" : "region";
+	uint64_t before = entry->start - access->start, past = access->size - before - entry->size;
 
 	switch (fault) {
 	case KEY_DOMAIN:
@@ -54,12 +55,10 @@ static void describe(char *out, size_t size, enum key_fault fault, const struct 
 			 right_name(access->rights & ~entry->access), kind);
 		break;
 	case KEY_BEFORE:
-		snprintf(out, size, "starts %" PRIu64 " bytes before its %s",
-			 entry->start - access->start, kind);
+		snprintf(out, size, "starts %" PRIu64 " byte%s before its %s", before, before == 1 ? "" : "s", kind);
 		break;
 	case KEY_AFTER:
-		snprintf(out, size, "ends %" PRIu64 " bytes past its %s",
-			 access->start - entry->start + access->size - entry->size, kind);
+		snprintf(out, size, "ends %" PRIu64 " byte%s past its %s", past, past == 1 ? "" : "s", kind);
 		break;
 	case KEY_UNMAPPED:
 		snprintf(out, size, "touches on-demand memory that is not mapped for it");
