@@ -84,6 +84,7 @@ struct segment {
 	_Atomic uint32_t notices;    /* the daemon counts port changes and departed peers */
 	_Atomic uint32_t slot_count; /* the daemon raises it */
 	_Atomic uint32_t flow_count;
+	_Atomic uint64_t held_until_ns; /* when its next delayed packet is due, or 0 */
 	/* Where the owner keeps `cookie`, so that a peer can try a cross-memory call. 0 forbids it.
 	 */
 	uint64_t cookie_address;

@@ -55,10 +55,12 @@ static void describe(char *out, size_t size, enum key_fault fault, const struct 
 			 right_name(access->rights & ~entry->access), kind);
 		break;
 	case KEY_BEFORE:
-		snprintf(out, size, "starts %" PRIu64 " byte%s before its %s", before, before == 1 ? "" : "s", kind);
+		snprintf(out, size, "starts %" PRIu64 " byte%s before its %s", before,
+			 before == 1 ? "" : "s", kind);
 		break;
 	case KEY_AFTER:
-		snprintf(out, size, "ends %" PRIu64 " byte%s past its %s", past, past == 1 ? "" : "s", kind);
+		snprintf(out, size, "ends %" PRIu64 " byte%s past its %s", past,
+			 past == 1 ? "" : "s", kind);
 		break;
 	case KEY_UNMAPPED:
 		snprintf(out, size, "touches on-demand memory that is not mapped for it");

@@ -96,13 +96,22 @@ static void unhold(struct peer *peer, struct held_packet *held)
 	free(held);
 }
 
+static void wait_until(uint64_t due_ns)
+{
+	uint64_t earliest_ns = engine.segment->held_until_ns;
+
+	if (!earliest_ns || due_ns < earliest_ns)
+		engine.segment->held_until_ns = due_ns;
+	progress_wake_by(due_ns);
+}
+
 void link_deliver_held(struct peer *peer, uint64_t now_ns)
 {
 	list_for_each_safe (struct held_packet, held, &peer->held, link) {
 		void *payload;
 
 		if (held->due_ns > now_ns) {
-			progress_wake_by(held->due_ns);
+			wait_until(held->due_ns);
 			return;
 		}
 		payload = ring_reserve(&peer->producer, held->header.opcode, held->header.length);
@@ -121,8 +130,18 @@ void link_deliver_held(struct peer *peer, uint64_t now_ns)
 
 void link_release_held(uint64_t now_ns)
 {
-	list_for_each (struct peer, peer, &peers, link)
+	uint64_t earliest_ns = 0;
+
+	list_for_each (struct peer, peer, &peers, link) {
+		const struct held_packet *next;
+
 		link_deliver_held(peer, now_ns);
+		next = list_first(&peer->held, struct held_packet, link);
+		if (next && next->due_ns > now_ns && (!earliest_ns || next->due_ns < earliest_ns))
+			earliest_ns = next->due_ns;
+	}
+	if (engine.segment->held_until_ns != earliest_ns)
+		engine.segment->held_until_ns = earliest_ns;
 }
 
 void link_discard_held(struct peer *peer)

@@ -14,6 +14,8 @@
 /* How long an unreliable queue pair waits for a peer that reads nothing. */
 #define UNRELIABLE_PATIENCE_NS NS_PER_S
 #define PROBE_INTERVAL_NS      (10 * NS_PER_MS)
+/* A peer that is this late with a delayed packet is not getting to run. */
+#define LATENESS_NS (200 * NS_PER_US)
 /* The pause between looks at the timers, for each timer: it keeps their cost flat. */
 #define SCAN_PAUSE_NS (4 * NS_PER_US)
 
@@ -242,12 +244,13 @@ void requester_receive(struct qp *qp, const struct packet *packet, const void *p
 
 /*
  * An adapter answers while its host's processor is busy or stopped, and our peer cannot. So time
- * counts against a packet only once a living peer has read it, and has no response held up.
+ * counts against a packet only once a living peer has read it, and has no answer held up.
  */
-static bool peer_is_behind(struct qp *qp)
+static bool peer_is_behind(struct qp *qp, uint64_t now_ns)
 {
 	struct requester *requester = &qp->requester;
 	struct peer *peer = qp->path.peer;
+	uint64_t held_until_ns;
 
 	if (!peer || !segment_alive(peer->segment))
 		return false;
@@ -258,6 +261,9 @@ static bool peer_is_behind(struct qp *qp)
 		segment_wake(peer->segment, true);
 		return true;
 	}
+	held_until_ns = peer->segment->held_until_ns;
+	if (held_until_ns && held_until_ns + LATENESS_NS < now_ns)
+		return true;
 	/* It may be waiting for room that other queue pairs keep taking. */
 	return requester->acked == requester->psn ||
 	       (requester->fetches && link_is_holding_up(peer->process));
@@ -307,7 +313,7 @@ static bool find_expired(uint64_t now_ns, struct list *expired)
 			go_back(qp);
 		} else if (qp->type != IBV_QPT_RC) {
 			give_up_unreliable(qp);
-		} else if (peer_is_behind(qp)) {
+		} else if (peer_is_behind(qp, now_ns)) {
 			requester->deadline_ns = now_ns + PROBE_INTERVAL_NS;
 		} else {
 			list_remove(&qp->timer_link);

@@ -60,6 +60,15 @@ int send_queue_init(struct send_queue *queue, uint32_t wanted, uint32_t sge_max,
 	return queue->entries ? 0 : -ENOMEM;
 }
 
+static bool will_report(const struct send_queue *queue)
+{
+	for (uint32_t i = queue->head; i != queue->tail; i++) {
+		if (send_queue_at(queue, i)->flags & IBV_SEND_SIGNALED)
+			return true;
+	}
+	return false;
+}
+
 static int check_room(const struct qp *qp, uint32_t count)
 {
 	const struct send_queue *queue = &qp->sends;
@@ -69,10 +78,10 @@ static int check_room(const struct qp *qp, uint32_t count)
 			      qp_state_name(qp->state));
 	if (likely(send_queue_room(queue) >= count))
 		return 0;
-	if (queue->capacity && queue->unreported == queue->capacity)
+	if (queue->capacity && !send_queue_room(queue) && !will_report(queue))
 		hca_explain("QP %#x: the send queue is full for good, because none of its last %u "
 			    "requests was signalled",
-			    qp->qpn, queue->unreported);
+			    qp->qpn, queue->capacity);
 	return -ENOMEM;
 }
 

@@ -3,7 +3,8 @@
 #include "side.h"
 
 /* The active side's request fails, and both queue pairs with it. */
-static void is_refused(enum ibv_wr_opcode opcode, size_t offset, uint32_t size, enum ibv_wc_status status, const char *why)
+static void is_refused(enum ibv_wr_opcode opcode, size_t offset, uint32_t size,
+		       enum ibv_wc_status status, const char *why)
 {
 	meet();
 	if (active) {
@@ -14,7 +15,8 @@ static void is_refused(enum ibv_wr_opcode opcode, size_t offset, uint32_t size, 
 		complete(IBV_WC_WR_FLUSH_ERR);
 		expect_log(why);
 	} else {
-		expect_event(status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR : IBV_EVENT_QP_REQ_ERR);
+		expect_event(status == IBV_WC_REM_ACCESS_ERR ? IBV_EVENT_QP_ACCESS_ERR
+							     : IBV_EVENT_QP_REQ_ERR);
 		CHECK(is_zero(me.buffer, 8192));
 	}
 	CHECK(state() == IBV_QPS_ERR);
@@ -25,7 +27,8 @@ static void write_past_the_region(void)
 {
 	join((struct options){ .mtu = IBV_MTU_1024 });
 	offer(me.buffer, 4000, ALL_RIGHTS);
-	is_refused(IBV_WR_RDMA_WRITE, 0, 4096, IBV_WC_REM_ACCESS_ERR, "RDMA write of 4096 bytes ends 96 bytes past its region");
+	is_refused(IBV_WR_RDMA_WRITE, 0, 4096, IBV_WC_REM_ACCESS_ERR,
+		   "RDMA write of 4096 bytes ends 96 bytes past its region");
 }
 
 static void read_before_the_region(void)
@@ -33,20 +36,23 @@ static void read_before_the_region(void)
 	join((struct options){ 0 });
 	offer(me.buffer + 16, 4000, ALL_RIGHTS);
 	peer.address -= 16;
-	is_refused(IBV_WR_RDMA_READ, 6, 100, IBV_WC_REM_ACCESS_ERR, "RDMA read of 100 bytes starts 10 bytes before its region");
+	is_refused(IBV_WR_RDMA_READ, 6, 100, IBV_WC_REM_ACCESS_ERR,
+		   "RDMA read of 100 bytes starts 10 bytes before its region");
 }
 
 static void write_without_the_right(void)
 {
 	join((struct options){ 0 });
 	offer(me.buffer, 4096, IBV_ACCESS_REMOTE_READ);
-	is_refused(IBV_WR_RDMA_WRITE, 0, 8, IBV_WC_REM_ACCESS_ERR, "needs IBV_ACCESS_REMOTE_WRITE, which its region lacks");
+	is_refused(IBV_WR_RDMA_WRITE, 0, 8, IBV_WC_REM_ACCESS_ERR,
+		   "needs IBV_ACCESS_REMOTE_WRITE, which its region lacks");
 }
 
 static void read_that_the_queue_pair_forbids(void)
 {
 	join((struct options){ .denied_rights = IBV_ACCESS_REMOTE_READ });
-	is_refused(IBV_WR_RDMA_READ, 0, 8, IBV_WC_REM_ACCESS_ERR, "its qp_access_flags do not allow it");
+	is_refused(IBV_WR_RDMA_READ, 0, 8, IBV_WC_REM_ACCESS_ERR,
+		   "its qp_access_flags do not allow it");
 }
 
 static void write_with_a_withdrawn_key(void)
@@ -54,7 +60,8 @@ static void write_with_a_withdrawn_key(void)
 	join((struct options){ 0 });
 	CHECK(!ibv_dereg_mr(offer(me.buffer, 4096, ALL_RIGHTS)));
 	CHECK(ibv_reg_mr(me.pd, me.buffer, 4096, ALL_RIGHTS));
-	is_refused(IBV_WR_RDMA_WRITE, 0, 8, IBV_WC_REM_ACCESS_ERR, "has not registered, or has withdrawn");
+	is_refused(IBV_WR_RDMA_WRITE, 0, 8, IBV_WC_REM_ACCESS_ERR,
+		   "has not registered, or has withdrawn");
 }
 
 static void write_into_another_domain(void)
@@ -62,19 +69,22 @@ static void write_into_another_domain(void)
 	join((struct options){ 0 });
 	me.pd = ibv_alloc_pd(me.context);
 	offer(me.buffer, 4096, ALL_RIGHTS);
-	is_refused(IBV_WR_RDMA_WRITE, 0, 8, IBV_WC_REM_ACCESS_ERR, "uses a region of another protection domain");
+	is_refused(IBV_WR_RDMA_WRITE, 0, 8, IBV_WC_REM_ACCESS_ERR,
+		   "uses a region of another protection domain");
 }
 
 static void unaligned_atomic(void)
 {
 	join((struct options){ 0 });
-	is_refused(IBV_WR_ATOMIC_FETCH_AND_ADD, 4, 8, IBV_WC_REM_INV_REQ_ERR, "is not a multiple of 8");
+	is_refused(IBV_WR_ATOMIC_FETCH_AND_ADD, 4, 8, IBV_WC_REM_INV_REQ_ERR,
+		   "is not a multiple of 8");
 }
 
 static void unequal_path_mtus(void)
 {
 	join((struct options){ .mtu = active ? IBV_MTU_4096 : IBV_MTU_1024 });
-	is_refused(IBV_WR_RDMA_WRITE, 0, 2000, IBV_WC_REM_INV_REQ_ERR, "its path MTU is 1024 and its peer's 4096");
+	is_refused(IBV_WR_RDMA_WRITE, 0, 2000, IBV_WC_REM_INV_REQ_ERR,
+		   "its path MTU is 1024 and its peer's 4096");
 }
 
 static void send_past_its_own_region(void)
@@ -177,7 +187,8 @@ static void state_rules(void)
 	CHECK(ibv_modify_qp(me.qp, &attributes, IBV_QP_STATE) == EINVAL);
 	expect_log("cannot go from RESET to RTS");
 	attributes.qp_state = IBV_QPS_INIT;
-	CHECK(ibv_modify_qp(me.qp, &attributes, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX) == EINVAL);
+	CHECK(ibv_modify_qp(me.qp, &attributes, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX) ==
+	      EINVAL);
 	expect_log("from RESET to INIT on RC also needs IBV_QP_ACCESS_FLAGS");
 	bring_to(IBV_QPS_RTR);
 	CHECK(try_post(&wr) == EINVAL);
@@ -294,8 +305,13 @@ static void datagram_rules(void)
 
 static void bind_window(struct ibv_mw *window)
 {
-	struct ibv_mw_bind bind = { .send_flags = IBV_SEND_SIGNALED, .bind_info = { me.mr, (uintptr_t)me.buffer + 8192, 100, IBV_ACCESS_REMOTE_WRITE } };
-	struct ibv_send_wr wr = { .opcode = IBV_WR_BIND_MW, .send_flags = IBV_SEND_SIGNALED, .bind_mw = { window, ibv_inc_rkey(window->rkey), bind.bind_info } };
+	struct ibv_mw_bind bind = { .send_flags = IBV_SEND_SIGNALED,
+				    .bind_info = { me.mr, (uintptr_t)me.buffer + 8192, 100,
+						   IBV_ACCESS_REMOTE_WRITE } };
+	struct ibv_send_wr wr = { .opcode = IBV_WR_BIND_MW,
+				  .send_flags = IBV_SEND_SIGNALED,
+				  .bind_mw = { window, ibv_inc_rkey(window->rkey),
+					       bind.bind_info } };
 
 	CHECK(!(window->type == IBV_MW_TYPE_1 ? ibv_bind_mw(me.qp, window, &bind) : try_post(&wr)));
 	CHECK(complete(IBV_WC_SUCCESS).opcode == IBV_WC_BIND_MW);
@@ -315,7 +331,8 @@ static void window_has_bounds(void)
 	join((struct options){ 0 });
 	bind_window(ibv_alloc_mw(me.pd, IBV_MW_TYPE_1));
 	CHECK(ibv_dereg_mr(me.mr) == EBUSY);
-	is_refused(IBV_WR_RDMA_WRITE, 8192, 101, IBV_WC_REM_ACCESS_ERR, "ends 1 byte past its window");
+	is_refused(IBV_WR_RDMA_WRITE, 8192, 101, IBV_WC_REM_ACCESS_ERR,
+		   "ends 1 byte past its window");
 }
 
 static void window_invalidated_by_a_send(void)
@@ -331,14 +348,17 @@ static void window_invalidated_by_a_send(void)
 	else
 		post_receive(0, 0);
 	completion = complete(IBV_WC_SUCCESS);
-	CHECK(active || (completion.wc_flags == IBV_WC_WITH_INV && completion.invalidated_rkey == own.key));
+	CHECK(active ||
+	      (completion.wc_flags == IBV_WC_WITH_INV && completion.invalidated_rkey == own.key));
 	is_refused(IBV_WR_RDMA_WRITE, 8192, 1, IBV_WC_REM_ACCESS_ERR, "has withdrawn");
 }
 
 static void limits_and_missing_features(void)
 {
 	struct ibv_qp_init_attr raw = { .qp_type = IBV_QPT_RAW_PACKET };
-	struct ibv_xrcd_init_attr domain = { .comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, .fd = -1 };
+	struct ibv_xrcd_init_attr domain = {
+		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, .fd = -1
+	};
 
 	set_up((struct options){ 0 });
 	raw.send_cq = raw.recv_cq = me.cq;
@@ -352,10 +372,29 @@ static void limits_and_missing_features(void)
 }
 
 const struct test_case cases[] = {
-	CASE(write_past_the_region), CASE(read_before_the_region), CASE(write_without_the_right), CASE(read_that_the_queue_pair_forbids),
-	CASE(write_with_a_withdrawn_key), CASE(write_into_another_domain), CASE(unaligned_atomic), CASE(unequal_path_mtus),
-	CASE(send_past_its_own_region), CASE(receive_too_small), CASE(receiver_never_ready), CASE(receiver_ready_late),
-	CASE(peer_still_in_init), CASE(unequal_sequence_numbers), CASE(peer_destroyed), CASE(state_rules), CASE(flush_and_reuse),
-	CASE(drained_send_queue), CASE(unsignalled_requests_fill_the_queue), CASE(completion_queue_overrun), CASE(datagram_rules),
-	CASE(window_has_bounds), CASE(window_invalidated_by_a_send), CASE(limits_and_missing_features), { NULL, NULL },
+	CASE(write_past_the_region),
+	CASE(read_before_the_region),
+	CASE(write_without_the_right),
+	CASE(read_that_the_queue_pair_forbids),
+	CASE(write_with_a_withdrawn_key),
+	CASE(write_into_another_domain),
+	CASE(unaligned_atomic),
+	CASE(unequal_path_mtus),
+	CASE(send_past_its_own_region),
+	CASE(receive_too_small),
+	CASE(receiver_never_ready),
+	CASE(receiver_ready_late),
+	CASE(peer_still_in_init),
+	CASE(unequal_sequence_numbers),
+	CASE(peer_destroyed),
+	CASE(state_rules),
+	CASE(flush_and_reuse),
+	CASE(drained_send_queue),
+	CASE(unsignalled_requests_fill_the_queue),
+	CASE(completion_queue_overrun),
+	CASE(datagram_rules),
+	CASE(window_has_bounds),
+	CASE(window_invalidated_by_a_send),
+	CASE(limits_and_missing_features),
+	{ NULL, NULL },
 };

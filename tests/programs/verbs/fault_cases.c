@@ -4,7 +4,15 @@
 
 #include "base/random.h"
 
-enum { ROUNDS = 40, SLOTS = 16, SLOT_SIZE = 96 << 10, INBOX = 2 * MIB, COUNTER = BUFFER_SIZE - 8 };
+#include <signal.h>
+
+enum {
+	ROUNDS = 40,
+	SLOTS = 16,
+	SLOT_SIZE = 96 << 10,
+	INBOX = 2 * MIB,
+	COUNTER = BUFFER_SIZE - 8
+};
 
 struct step {
 	enum ibv_wr_opcode opcode;
@@ -14,7 +22,9 @@ struct step {
 /* Both sides can work out any step of either. */
 static struct step step_of(bool sender, int round, size_t slot)
 {
-	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE, IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ, IBV_WR_ATOMIC_FETCH_AND_ADD };
+	static const enum ibv_wr_opcode opcodes[] = { IBV_WR_SEND, IBV_WR_RDMA_WRITE,
+						      IBV_WR_RDMA_WRITE_WITH_IMM, IBV_WR_RDMA_READ,
+						      IBV_WR_ATOMIC_FETCH_AND_ADD };
 	uint64_t random = random_mix((uint64_t)round * 1000 + slot * 2 + sender + 1);
 	struct step step = { opcodes[random_below(&random, 5)], 8 };
 
@@ -34,12 +44,14 @@ static int prepare(int round)
 	int count = SLOTS;
 
 	for (size_t slot = 0; slot < SLOTS; slot++) {
-		struct step ours = step_of(active, round, slot), theirs = step_of(!active, round, slot);
+		struct step ours = step_of(active, round, slot),
+			    theirs = step_of(!active, round, slot);
 
 		if (ours.opcode != IBV_WR_RDMA_READ)
 			fill(me.buffer + slot * SLOT_SIZE, ours.size, seed_of(active, round, slot));
 		if (theirs.opcode == IBV_WR_RDMA_READ)
-			fill(me.buffer + INBOX + slot * SLOT_SIZE, theirs.size, seed_of(!active, round, slot));
+			fill(me.buffer + INBOX + slot * SLOT_SIZE, theirs.size,
+			     seed_of(!active, round, slot));
 		if (theirs.opcode == IBV_WR_SEND || theirs.opcode == IBV_WR_RDMA_WRITE_WITH_IMM) {
 			post_receive(INBOX + slot * SLOT_SIZE, SLOT_SIZE);
 			count++;
@@ -64,35 +76,71 @@ static void post_round(int round)
 }
 
 /* Every operation, both ways at once, must happen exactly once and in order. */
-static void mixed_traffic(void)
+static void mix_traffic(unsigned timeout, const char *halfway)
 {
 	uint64_t additions = 0;
 
-	join((struct options){ .mtu = IBV_MTU_2048, .timeout = 9 });
+	join((struct options){ .mtu = IBV_MTU_2048, .timeout = timeout });
 	for (int round = 0; round < ROUNDS; round++) {
 		int count = prepare(round);
 		size_t next = 0;
 
 		meet();
+		if (halfway && active && round == ROUNDS / 2)
+			weft(halfway);
 		post_round(round);
 		while (count--) {
 			struct ibv_wc completion = complete(IBV_WC_SUCCESS);
 
-			CHECK((completion.opcode & IBV_WC_RECV) || completion.wr_id == next++ * SLOT_SIZE);
+			CHECK((completion.opcode & IBV_WC_RECV) ||
+			      completion.wr_id == next++ * SLOT_SIZE);
 		}
 		meet();
 		for (size_t slot = 0; slot < SLOTS; slot++) {
-			struct step ours = step_of(active, round, slot), theirs = step_of(!active, round, slot);
+			struct step ours = step_of(active, round, slot),
+				    theirs = step_of(!active, round, slot);
 			const uint8_t *local = me.buffer + slot * SLOT_SIZE;
 
 			if (ours.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD)
 				CHECK(*(const uint64_t *)local == additions++);
 			else
 				CHECK(holds(local, ours.size, seed_of(active, round, slot)));
-			CHECK(theirs.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || holds(local + INBOX, theirs.size, seed_of(!active, round, slot)));
+			CHECK(theirs.opcode == IBV_WR_ATOMIC_FETCH_AND_ADD ||
+			      holds(local + INBOX, theirs.size, seed_of(!active, round, slot)));
 		}
 	}
 	CHECK(swap(*(uint64_t *)(me.buffer + COUNTER)) == additions);
+}
+
+static void mixed_traffic(void)
+{
+	mix_traffic(9, NULL);
+}
+
+/* The retries last long enough for a manager on a busy machine. */
+static void traffic_through_a_change(void)
+{
+	mix_traffic(16, getenv("CHANGE"));
+}
+
+/* The link has a delay, so the receiver is stopped with its acknowledgement still in hand. */
+static void receiver_stopped_with_an_answer(void)
+{
+	join((struct options){ .timeout = 13 });
+	post_receive(0, 8);
+	meet();
+	if (active)
+		post(IBV_WR_SEND, 0, 8);
+	else
+		complete(IBV_WC_SUCCESS);
+	meet();
+	if (active) {
+		CHECK(!kill(peer.pid, SIGSTOP));
+		usleep(500000);
+		CHECK(!kill(peer.pid, SIGCONT));
+		complete(IBV_WC_SUCCESS);
+	}
+	meet();
 }
 
 static void only_cable_pulled(void)
@@ -159,5 +207,12 @@ static void fabric_stops(void)
 }
 
 const struct test_case cases[] = {
-	CASE(mixed_traffic), CASE(only_cable_pulled), CASE(nothing_passes), CASE(limited_members_cannot_talk), CASE(fabric_stops), { NULL, NULL },
+	CASE(mixed_traffic),
+	CASE(traffic_through_a_change),
+	CASE(receiver_stopped_with_an_answer),
+	CASE(only_cable_pulled),
+	CASE(nothing_passes),
+	CASE(limited_members_cannot_talk),
+	CASE(fabric_stops),
+	{ NULL, NULL },
 };

@@ -44,7 +44,8 @@ static void write_until_refused(uint32_t size)
 		while (!ibv_poll_cq(me.cq, 1, &completion))
 			;
 	} while (!completion.status);
-	CHECK(completion.status == IBV_WC_REM_ACCESS_ERR || completion.status == IBV_WC_RETRY_EXC_ERR);
+	CHECK(completion.status == IBV_WC_REM_ACCESS_ERR ||
+	      completion.status == IBV_WC_RETRY_EXC_ERR);
 }
 
 /* The writer is stopped in the middle of its work, and goes on only after losing its access. */
@@ -82,7 +83,8 @@ static uint8_t *memory(bool shared)
 	int fd = shared ? memfd_create("region", 0) : -1;
 
 	CHECK(!shared || !ftruncate(fd, MIB));
-	return mmap(NULL, MIB, PROT_READ | PROT_WRITE, shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
+	return mmap(NULL, MIB, PROT_READ | PROT_WRITE,
+		    shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, fd, 0);
 }
 
 static void deregister_private_memory(void)
@@ -190,7 +192,8 @@ static void child_leaves_the_connection_alone(void)
 	child = fork();
 	if (!child) {
 		CHECK(try_post(&wr) == EINVAL && !has_completion());
-		CHECK(!ibv_destroy_qp(me.qp) && !ibv_dereg_mr(me.mr) && !ibv_close_device(me.context));
+		CHECK(!ibv_destroy_qp(me.qp) && !ibv_dereg_mr(me.mr) &&
+		      !ibv_close_device(me.context));
 		/* It can have a queue pair of its own, here connected to itself. */
 		set_up((struct options){ 0 });
 		peer = own;
@@ -212,7 +215,14 @@ static void child_leaves_the_connection_alone(void)
 }
 
 const struct test_case cases[] = {
-	CASE(deregister_private_memory), CASE(deregister_shared_memory), CASE(close_a_queue_pair), CASE(writer_killed),
-	CASE(receiver_killed), CASE(receiver_stopped_for_long), CASE(datagrams_to_a_stopped_receiver), CASE(receiver_exits_at_once),
-	CASE(child_leaves_the_connection_alone), { NULL, NULL },
+	CASE(deregister_private_memory),
+	CASE(deregister_shared_memory),
+	CASE(close_a_queue_pair),
+	CASE(writer_killed),
+	CASE(receiver_killed),
+	CASE(receiver_stopped_for_long),
+	CASE(datagrams_to_a_stopped_receiver),
+	CASE(receiver_exits_at_once),
+	CASE(child_leaves_the_connection_alone),
+	{ NULL, NULL },
 };

@@ -59,12 +59,16 @@ void weft(const char *arguments)
 
 static void create_queues(struct options options)
 {
-	struct ibv_cq_init_attr_ex cq = { .cqe = options.cq_size, .channel = me.channel, .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM };
+	struct ibv_cq_init_attr_ex cq = { .cqe = options.cq_size,
+					  .channel = me.channel,
+					  .wc_flags =
+						  IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM };
 	struct ibv_srq_init_attr srq = { .attr = { .max_wr = options.depth, .max_sge = 4 } };
 	struct ibv_qp_init_attr_ex qp = {
 		.cap = { options.depth, options.depth, 4, 4, 256 },
 		.qp_type = options.type,
-		.comp_mask = IBV_QP_INIT_ATTR_PD | (options.extended ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
+		.comp_mask = IBV_QP_INIT_ATTR_PD |
+			     (options.extended ? IBV_QP_INIT_ATTR_SEND_OPS_FLAGS : 0),
 		.pd = me.pd,
 		.send_ops_flags = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM,
 	};
@@ -92,14 +96,20 @@ void set_up(struct options options)
 	me.options = options;
 	CHECK(devices && devices[0] && (me.context = ibv_open_device(devices[0])));
 	ibv_free_device_list(devices);
-	CHECK((me.pd = ibv_alloc_pd(me.context)) && (me.channel = ibv_create_comp_channel(me.context)));
-	me.buffer = mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	CHECK((me.pd = ibv_alloc_pd(me.context)) &&
+	      (me.channel = ibv_create_comp_channel(me.context)));
+	me.buffer =
+		mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	CHECK((me.mr = ibv_reg_mr(me.pd, me.buffer, BUFFER_SIZE, ALL_RIGHTS | IBV_ACCESS_MW_BIND)));
 	create_queues(options);
 	CHECK(!ibv_query_port(me.context, 1, &port));
 	/* The sequence numbers wrap within a few packets. */
-	own = (struct card){ .address = (uintptr_t)me.buffer, .key = me.mr->rkey, .qpn = me.qp->qp_num,
-			     .psn = 0xfffffd - active, .pid = getpid(), .lid = port.lid };
+	own = (struct card){ .address = (uintptr_t)me.buffer,
+			     .key = me.mr->rkey,
+			     .qpn = me.qp->qp_num,
+			     .psn = 0xfffffd - active,
+			     .pid = getpid(),
+			     .lid = port.lid };
 	CHECK(!ibv_query_gid(me.context, 1, 0, &own.gid));
 }
 
@@ -107,10 +117,16 @@ void bring_to(enum ibv_qp_state goal)
 {
 	bool datagrams = me.options.type == IBV_QPT_UD, reliable = me.options.type == IBV_QPT_RC;
 	const int masks[] = {
-		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT | (datagrams ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
-		[IBV_QPS_RTR] = (datagrams ? 0 : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN) |
+		[IBV_QPS_INIT] = IBV_QP_PKEY_INDEX | IBV_QP_PORT |
+				 (datagrams ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS),
+		[IBV_QPS_RTR] = (datagrams ? 0
+					   : IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+						     IBV_QP_RQ_PSN) |
 				(reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0),
-		[IBV_QPS_RTS] = IBV_QP_SQ_PSN | (reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC : 0),
+		[IBV_QPS_RTS] = IBV_QP_SQ_PSN |
+				(reliable ? IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+						    IBV_QP_MAX_QP_RD_ATOMIC
+					  : 0),
 	};
 	struct ibv_qp_attr attributes = {
 		.path_mtu = me.options.mtu,
@@ -130,7 +146,8 @@ void bring_to(enum ibv_qp_state goal)
 	};
 
 	for (attributes.qp_state = state() + 1; attributes.qp_state <= goal; attributes.qp_state++)
-		CHECK(!ibv_modify_qp(me.qp, &attributes, IBV_QP_STATE | masks[attributes.qp_state]));
+		CHECK(!ibv_modify_qp(me.qp, &attributes,
+				     IBV_QP_STATE | masks[attributes.qp_state]));
 	if (datagrams && !me.ah)
 		CHECK((me.ah = ibv_create_ah(me.pd, &attributes.ah_attr)));
 }
@@ -162,7 +179,11 @@ struct ibv_sge slice(size_t offset, uint32_t size)
 struct ibv_send_wr request(enum ibv_wr_opcode opcode, struct ibv_sge *sge)
 {
 	uint64_t offset = sge->addr - (uintptr_t)me.buffer;
-	struct ibv_send_wr wr = { .wr_id = offset, .sg_list = sge, .num_sge = 1, .opcode = opcode, .send_flags = IBV_SEND_SIGNALED };
+	struct ibv_send_wr wr = { .wr_id = offset,
+				  .sg_list = sge,
+				  .num_sge = 1,
+				  .opcode = opcode,
+				  .send_flags = IBV_SEND_SIGNALED };
 
 	if (me.options.type == IBV_QPT_UD) {
 		wr.wr.ud.ah = me.ah;
@@ -211,7 +232,8 @@ struct ibv_wc complete(enum ibv_wc_status status)
 		;
 	CHECK(count == 1);
 	if (completion.status != status)
-		fprintf(stderr, "wanted %s, got %s\n", ibv_wc_status_str(status), ibv_wc_status_str(completion.status));
+		fprintf(stderr, "wanted %s, got %s\n", ibv_wc_status_str(status),
+			ibv_wc_status_str(completion.status));
 	CHECK(completion.status == status);
 	return completion;
 }
@@ -225,8 +247,9 @@ bool has_completion(void)
 
 static bool is_port_notice(enum ibv_event_type type)
 {
-	return type == IBV_EVENT_LID_CHANGE || type == IBV_EVENT_PKEY_CHANGE || type == IBV_EVENT_SM_CHANGE ||
-	       type == IBV_EVENT_CLIENT_REREGISTER || type == IBV_EVENT_GID_CHANGE;
+	return type == IBV_EVENT_LID_CHANGE || type == IBV_EVENT_PKEY_CHANGE ||
+	       type == IBV_EVENT_SM_CHANGE || type == IBV_EVENT_CLIENT_REREGISTER ||
+	       type == IBV_EVENT_GID_CHANGE;
 }
 
 void expect_event(enum ibv_event_type type)
@@ -238,7 +261,8 @@ void expect_event(enum ibv_event_type type)
 		ibv_ack_async_event(&event);
 	} while (event.event_type != type && is_port_notice(event.event_type));
 	if (event.event_type != type)
-		fprintf(stderr, "wanted %s, got %s\n", ibv_event_type_str(type), ibv_event_type_str(event.event_type));
+		fprintf(stderr, "wanted %s, got %s\n", ibv_event_type_str(type),
+			ibv_event_type_str(event.event_type));
 	CHECK(event.event_type == type);
 }
 
@@ -304,10 +328,13 @@ static void find_other_side(const char *path)
 	unlink(path);
 }
 
-void prepare_case(int argc, char **argv)
+__attribute__((constructor)) static void take_side(void)
 {
-	CHECK(argc == 4);
+	const char *side = getenv("SIDE"), *path = getenv("SOCKET");
+
+	if (!side || !path)
+		return;
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	active = !strcmp(argv[2], "active");
-	find_other_side(argv[3]);
+	active = !strcmp(side, "active");
+	find_other_side(path);
 }

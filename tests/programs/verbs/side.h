@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * Each case runs twice at once, on two hosts: `PROGRAM CASE active SOCKET` and `PROGRAM CASE
- * passive SOCKET`. Both print "passed", and a line "log: TEXT" for what `weft log` must then say.
+ * Each case runs twice at once, on two hosts, with SIDE=active and SIDE=passive, and with the path
+ * of a socket to meet at in SOCKET. Both print "passed", and a line "log: TEXT" for what `weft log`
+ * must then say.
  */
 #pragma once
 
@@ -18,7 +19,8 @@ enum {
 	BUFFER_SIZE = 4 * MIB,
 	QKEY = 0x1234,
 	GRH_SIZE = 40,
-	ALL_RIGHTS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC,
+	ALL_RIGHTS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
+		     IBV_ACCESS_REMOTE_ATOMIC,
 };
 
 /* What a side tells the other of itself. */

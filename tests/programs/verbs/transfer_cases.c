@@ -30,7 +30,8 @@ static void send_every_size(enum ibv_qp_type type)
 		CHECK(completion.wr_id == 1 && completion.qp_num == own.qpn);
 		CHECK(completion.opcode == (active ? IBV_WC_SEND : IBV_WC_RECV));
 		CHECK(active || (completion.byte_len == sizes[i] && completion.slid == peer.lid));
-		CHECK(holds(me.buffer + 1, sizes[i], i) && !me.buffer[0] && !me.buffer[sizes[i] + 1]);
+		CHECK(holds(me.buffer + 1, sizes[i], i) && !me.buffer[0] &&
+		      !me.buffer[sizes[i] + 1]);
 	}
 }
 
@@ -95,7 +96,9 @@ static void one_sided_on_shared_memory(void)
 
 static void last_byte_lands_last(void)
 {
-	enum { SIZE = 200003 };
+	enum {
+		SIZE = 200003
+	};
 
 	join((struct options){ 0 });
 	for (int round = 0; round < 100; round++) {
@@ -116,7 +119,10 @@ static void last_byte_lands_last(void)
 /* Long enough to move from the direct path to the ring. */
 static void streams(void)
 {
-	enum { COUNT = 48, PIECE = MIB / 2 };
+	enum {
+		COUNT = 48,
+		PIECE = MIB / 2
+	};
 
 	join((struct options){ 0 });
 	fill(me.buffer + (active ? 0 : 2 * MIB), 2 * MIB, active);
@@ -143,7 +149,9 @@ static void gathers_and_scatters(void)
 	join((struct options){ .mtu = IBV_MTU_256 });
 	fill(whole, sizeof(whole), 1);
 	for (int i = 0; i < 4; i++) {
-		sges[i] = slice((size_t)(3 - i) * MIB, (active ? (uint32_t[]){ 1, 0, 8996, 3 } : (uint32_t[]){ 300, 7, 0, 8693 })[i]);
+		sges[i] =
+			slice((size_t)(3 - i) * MIB, (active ? (uint32_t[]){ 1, 0, 8996, 3 }
+							     : (uint32_t[]){ 300, 7, 0, 8693 })[i]);
 		if (active)
 			memcpy((void *)sges[i].addr, whole + used, sges[i].length);
 		used += sges[i].length;
@@ -159,7 +167,8 @@ static void gathers_and_scatters(void)
 	}
 	if (active)
 		return;
-	CHECK(complete(IBV_WC_SUCCESS).byte_len == sizeof(whole) && holds(me.buffer + MIB / 2, sizeof(whole), 1));
+	CHECK(complete(IBV_WC_SUCCESS).byte_len == sizeof(whole) &&
+	      holds(me.buffer + MIB / 2, sizeof(whole), 1));
 	used = 0;
 	for (int i = 0; i < 4; used += sges[i++].length)
 		CHECK(!memcmp((void *)sges[i].addr, whole + used, sges[i].length));
@@ -172,7 +181,8 @@ static void inline_and_immediate_data(void)
 
 	join((struct options){ 0 });
 	for (int writes = 0; active && writes < 2; writes++) {
-		struct ibv_send_wr wr = request(writes ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_SEND_WITH_IMM, &sge);
+		struct ibv_send_wr wr =
+			request(writes ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_SEND_WITH_IMM, &sge);
 
 		wr.send_flags |= IBV_SEND_INLINE;
 		wr.imm_data = htobe32(7U + (unsigned)writes);
@@ -191,8 +201,10 @@ static void inline_and_immediate_data(void)
 		if (active)
 			continue;
 		CHECK(completion.opcode == (writes ? IBV_WC_RECV_RDMA_WITH_IMM : IBV_WC_RECV));
-		CHECK(completion.wc_flags == IBV_WC_WITH_IMM && be32toh(completion.imm_data) == 7U + (unsigned)writes);
-		CHECK(completion.byte_len == 200 && holds(me.buffer + (writes ? 1000 : 0), 200, (uint64_t)writes));
+		CHECK(completion.wc_flags == IBV_WC_WITH_IMM &&
+		      be32toh(completion.imm_data) == 7U + (unsigned)writes);
+		CHECK(completion.byte_len == 200 &&
+		      holds(me.buffer + (writes ? 1000 : 0), 200, (uint64_t)writes));
 	}
 }
 
@@ -204,7 +216,8 @@ static void atomics(void)
 	word = (uint64_t *)me.buffer;
 	for (uint64_t i = 0; active && i < 3; i++) {
 		struct ibv_sge sge = slice(0, 8);
-		struct ibv_send_wr wr = request(i ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD, &sge);
+		struct ibv_send_wr wr =
+			request(i ? IBV_WR_ATOMIC_CMP_AND_SWP : IBV_WR_ATOMIC_FETCH_AND_ADD, &sge);
 
 		wr.wr.atomic.compare_add = 5;
 		wr.wr.atomic.swap = 100 + i;
@@ -263,12 +276,16 @@ static void datagrams(void)
 		return;
 	}
 	completion = complete(IBV_WC_SUCCESS);
-	CHECK(completion.byte_len == GRH_SIZE + 4096 && completion.src_qp == peer.qpn && !completion.wc_flags);
+	CHECK(completion.byte_len == GRH_SIZE + 4096 && completion.src_qp == peer.qpn &&
+	      !completion.wc_flags);
 	CHECK(completion.slid == peer.lid && holds(me.buffer + MIB + GRH_SIZE, 4096, 1));
 	completion = complete(IBV_WC_SUCCESS);
-	CHECK(completion.byte_len == GRH_SIZE + 5 && completion.wc_flags == IBV_WC_GRH && completion.sl == 2);
-	CHECK(!memcmp(&((struct ibv_grh *)(me.buffer + 2 * MIB))->sgid, &peer.gid, sizeof(peer.gid)));
-	CHECK((me.ah = ibv_create_ah_from_wc(me.pd, &completion, (struct ibv_grh *)(me.buffer + 2 * MIB), 1)));
+	CHECK(completion.byte_len == GRH_SIZE + 5 && completion.wc_flags == IBV_WC_GRH &&
+	      completion.sl == 2);
+	CHECK(!memcmp(&((struct ibv_grh *)(me.buffer + 2 * MIB))->sgid, &peer.gid,
+		      sizeof(peer.gid)));
+	CHECK((me.ah = ibv_create_ah_from_wc(me.pd, &completion,
+					     (struct ibv_grh *)(me.buffer + 2 * MIB), 1)));
 	post(IBV_WR_SEND, 0, 0);
 	complete(IBV_WC_SUCCESS);
 }
@@ -278,7 +295,9 @@ static void shared_receives(void)
 	join((struct options){ .shared_receives = true });
 	for (size_t i = 0; !active && i < 4; i++)
 		post_receive(i, 1);
-	CHECK(active || !ibv_modify_srq(me.srq, &(struct ibv_srq_attr){ .max_wr = 200, .srq_limit = 2 }, IBV_SRQ_LIMIT | IBV_SRQ_MAX_WR));
+	CHECK(active ||
+	      !ibv_modify_srq(me.srq, &(struct ibv_srq_attr){ .max_wr = 200, .srq_limit = 2 },
+			      IBV_SRQ_LIMIT | IBV_SRQ_MAX_WR));
 	for (size_t i = 0; i < 3; i++) {
 		CHECK(!is_readable(me.context->async_fd, 0));
 		meet();
@@ -335,7 +354,8 @@ static void extended_calls(void)
 	while (ibv_start_poll(me.extended_cq, &none) == ENOENT)
 		;
 	CHECK(!me.extended_cq->status && me.extended_cq->wr_id == (active ? 9 : 0));
-	CHECK(active || (ibv_wc_read_byte_len(me.extended_cq) == 5 && !memcmp(me.buffer, "abcde", 5)));
+	CHECK(active ||
+	      (ibv_wc_read_byte_len(me.extended_cq) == 5 && !memcmp(me.buffer, "abcde", 5)));
 	CHECK(active || be32toh(ibv_wc_read_imm_data(me.extended_cq)) == 1);
 	CHECK(ibv_next_poll(me.extended_cq) == ENOENT);
 	ibv_end_poll(me.extended_cq);
@@ -358,7 +378,8 @@ static void completion_events(void)
 	join((struct options){ 0 });
 	post_receive(0, 1);
 	post_receive(1, 1);
-	CHECK(!fcntl(me.channel->fd, F_SETFL, O_NONBLOCK) && !epoll_ctl(poller, EPOLL_CTL_ADD, me.channel->fd, &ready));
+	CHECK(!fcntl(me.channel->fd, F_SETFL, O_NONBLOCK) &&
+	      !epoll_ctl(poller, EPOLL_CTL_ADD, me.channel->fd, &ready));
 	CHECK(!ibv_req_notify_cq(me.cq, true));
 	for (size_t solicited = 0; solicited < 2; solicited++) {
 		struct ibv_sge sge = slice(solicited, 1);
@@ -374,10 +395,14 @@ static void completion_events(void)
 	CHECK(active || (!ibv_get_cq_event(me.channel, &cq, &context) && cq == me.cq));
 	ibv_ack_cq_events(me.cq, !active);
 	CHECK(!is_readable(me.channel->fd, 0));
-	CHECK(!ibv_destroy_qp(me.qp) && !ibv_destroy_cq(me.cq) && !ibv_destroy_comp_channel(me.channel));
+	CHECK(!ibv_destroy_qp(me.qp) && !ibv_destroy_cq(me.cq) &&
+	      !ibv_destroy_comp_channel(me.channel));
 }
 
-enum { THREADS = 4, ADDITIONS = 2000 };
+enum {
+	THREADS = 4,
+	ADDITIONS = 2000
+};
 
 static void *add_many(UNUSED void *unused)
 {
@@ -402,9 +427,22 @@ static void threads_share_a_queue_pair(void)
 }
 
 const struct test_case cases[] = {
-	CASE(reliable_sends), CASE(unreliable_sends), CASE(one_sided_while_the_target_sleeps),
-	CASE(one_sided_to_an_undumpable_target), CASE(one_sided_on_shared_memory), CASE(last_byte_lands_last), CASE(streams),
-	CASE(gathers_and_scatters), CASE(inline_and_immediate_data), CASE(atomics), CASE(fence_waits_for_reads),
-	CASE(datagrams), CASE(shared_receives), CASE(on_demand_paging), CASE(extended_calls),
-	CASE(completion_events), CASE(threads_share_a_queue_pair), { NULL, NULL },
+	CASE(reliable_sends),
+	CASE(unreliable_sends),
+	CASE(one_sided_while_the_target_sleeps),
+	CASE(one_sided_to_an_undumpable_target),
+	CASE(one_sided_on_shared_memory),
+	CASE(last_byte_lands_last),
+	CASE(streams),
+	CASE(gathers_and_scatters),
+	CASE(inline_and_immediate_data),
+	CASE(atomics),
+	CASE(fence_waits_for_reads),
+	CASE(datagrams),
+	CASE(shared_receives),
+	CASE(on_demand_paging),
+	CASE(extended_calls),
+	CASE(completion_events),
+	CASE(threads_share_a_queue_pair),
+	{ NULL, NULL },
 };
