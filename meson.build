@@ -40,6 +40,7 @@ subdir('src/fabric')
 subdir('src/hca')
 subdir('src/rdma')
 subdir('src/cli')
+subdir('man')
 
 if get_option('tests')
   subdir('tests')
