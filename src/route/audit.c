@@ -130,5 +130,5 @@ int route_audit(const struct route_mending *mending, const struct topo *topo,
 		for (uint32_t at = 0; at < graph->switch_count; at++)
 			check_new_company(&self, before, at);
 	return route_survey_credits(verdict, self.turns,
-				    &(struct route_subject){ topo, graph, edits->rows, 1 });
+				    &(struct route_subject){ topo, graph, edits->rows, 1, NULL });
 }

@@ -63,7 +63,8 @@ static int route_once(const struct route_graph *graph, const struct route_shape 
 	if (!rc)
 		rc = route_modulo(graph, shape, trial->order, trial->rows, threads);
 	if (!rc && shape->kind != ROUTE_SHAPE_PERFECT_TREE)
-		rc = route_refine(graph, shape, trial->order, trial->rows, &trial->busiest);
+		rc = route_refine(graph, shape, trial->order, trial->rows, threads,
+				  &trial->busiest);
 	return rc;
 }
 

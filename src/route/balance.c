@@ -21,12 +21,17 @@ int route_balancer_init(struct route_balancer *balancer, const struct route_grap
 		.price = calloc(graph->channel_count + 1, sizeof(float)),
 		.nearest = calloc(graph->switch_count + 1, sizeof(uint32_t)),
 		.hops = calloc(graph->switch_count + 1, sizeof(uint32_t)),
+		.inward = calloc(graph->link_count + 1, sizeof(struct route_link)),
+		.inward_count = calloc(graph->switch_count + 1, 1),
+		.entering = calloc(graph->switch_count + 1, 1),
+		.length = calloc(graph->switch_count + 1, sizeof(uint32_t)),
 		.flow = calloc(graph->switch_count + 1, sizeof(float)),
 		.cost = calloc(graph->switch_count + 1, sizeof(float)),
 	};
 	if (!balancer->load || !balancer->price || !balancer->nearest || !balancer->hops ||
-	    !balancer->flow || !balancer->cost || route_gate_init(&balancer->gate, graph) ||
-	    route_tolls_init(&balancer->tolls, graph))
+	    !balancer->inward || !balancer->inward_count || !balancer->entering ||
+	    !balancer->length || !balancer->flow || !balancer->cost ||
+	    route_gate_init(&balancer->gate, graph) || route_tolls_init(&balancer->tolls, graph))
 		return -ENOMEM;
 	balancer->nearest[0] = ROUTE_NONE;
 	return route_trace_init(&balancer->trace, graph);
@@ -39,6 +44,10 @@ void route_balancer_free(struct route_balancer *balancer)
 	route_gate_free(&balancer->gate);
 	free(balancer->cost);
 	free(balancer->flow);
+	free(balancer->length);
+	free(balancer->entering);
+	free(balancer->inward_count);
+	free(balancer->inward);
 	free(balancer->hops);
 	free(balancer->nearest);
 	free(balancer->price);
@@ -61,6 +70,11 @@ void route_balancer_unload(struct route_balancer *balancer)
 static uint32_t exit_channel(const struct route_balancer *self, uint32_t at)
 {
 	return route_channel(self->graph, at, self->column[at]);
+}
+
+static bool is_overloaded(const struct route_balancer *self, uint32_t channel)
+{
+	return self->load[channel] * self->tolls.weight[channel] > self->tolls.threshold;
 }
 
 void route_balancer_take(struct route_balancer *balancer, uint8_t *column, struct route_home home)
@@ -88,6 +102,17 @@ void route_balancer_count(struct route_balancer *balancer, float sign)
 	}
 }
 
+bool route_balancer_is_crowded(const struct route_balancer *balancer)
+{
+	for (uint32_t i = 1; i < balancer->trace.count; i++) {
+		uint32_t at = balancer->trace.order[i];
+
+		if (balancer->flow[at] > 0 && is_overloaded(balancer, exit_channel(balancer, at)))
+			return true;
+	}
+	return false;
+}
+
 void route_balancer_open_turns(struct route_balancer *balancer)
 {
 	for (uint32_t i = 1; i < balancer->trace.count; i++) {
@@ -100,7 +125,7 @@ void route_balancer_open_turns(struct route_balancer *balancer)
 }
 
 /* The toll on a switch's exit for `extra` more routes, taken at the middle of that increase. */
-static float exit_toll(const struct route_balancer *self, uint32_t at, float extra)
+static inline float exit_toll(const struct route_balancer *self, uint32_t at, float extra)
 {
 	uint32_t channel = exit_channel(self, at);
 
@@ -143,14 +168,18 @@ static bool may_leave(struct route_balancer *self, uint32_t at, const struct rou
 {
 	uint32_t channel = route_channel(self->graph, at, out->port);
 	struct route_gate *gate = &self->gate;
+	unsigned left = self->entering[at];
 
 	if (out->to != self->home &&
 	    (open ? !route_gate_pass(gate, channel, self->column[out->to])
 		  : route_gate_is_refused(gate, channel, self->column[out->to])))
 		return false;
-	route_for_each_link (in, self->graph, at) {
+	for (const struct route_link *in =
+		     self->graph->links + self->graph->switches[at].first_link;
+	     left; in++) {
 		if (self->column[in->to] != in->back_port)
 			continue;
+		left--;
 		if (open ? !route_gate_pass(gate, in->back, out->port)
 			 : route_gate_is_refused(gate, in->back, out->port))
 			return false;
@@ -158,75 +187,138 @@ static bool may_leave(struct route_balancer *self, uint32_t at, const struct rou
 	return true;
 }
 
-static const struct route_link *cheapest_link(const struct route_balancer *self, uint32_t at,
-					      float limit, const uint64_t *tried)
+static bool is_content(const struct route_balancer *self, uint32_t at)
 {
-	const float *price = self->price + route_channel(self->graph, at, 0);
-	const struct route_link *best = NULL;
+	return self->thrifty && self->length[at] == self->hops[at] &&
+	       !is_overloaded(self, exit_channel(self, at));
+}
 
-	route_for_each_link (link, self->graph, at) {
-		float cost = price[link->port] + self->cost[link->to];
+/* Rules out the ports of a switch that have been tried, by making them dear for a while. */
+struct veto {
+	float *price;
+	float saved[IB_PORTS_MAX + 1];
+	uint8_t ports[IB_PORTS_MAX + 1];
+	unsigned count;
+};
 
-		if (cost < limit && !(tried[link->port / 64] >> (link->port % 64) & 1)) {
-			limit = cost;
-			best = link;
-		}
+static void veto_port(struct veto *veto, uint8_t port)
+{
+	veto->ports[veto->count] = port;
+	veto->saved[veto->count++] = veto->price[port];
+	veto->price[port] = INFINITY;
+}
+
+/* Positive floats sort as their bits do, so one minimum without a branch finds cost and link. */
+static inline const struct route_link *cheapest_link(const struct route_balancer *self, uint32_t at,
+						     float limit)
+{
+	const struct route_switch *own = &self->graph->switches[at];
+	const float *price = self->price + own->channel, *costs = self->cost;
+	bool content = is_content(self, at);
+	const struct route_link *links =
+		(content ? self->inward : self->graph->links) + own->first_link;
+	unsigned count = content ? self->inward_count[at] : own->link_count;
+	uint32_t least = UINT32_MAX;
+
+	for (unsigned i = 0; i < count; i++) {
+		float cost = price[links[i].port] + costs[links[i].to];
+		uint32_t key;
+
+		memcpy(&key, &cost, sizeof(key));
+		key = (key & ~0xffU) | i;
+		least = MIN(least, key);
 	}
-	return best;
+	links += least & 0xff;
+	return price[links->port] + costs[links->to] < limit ? links : NULL;
+}
+
+static void move(struct route_balancer *self, uint32_t at, const struct route_link *link)
+{
+	self->entering[self->trace.next[at]]--;
+	self->entering[link->to]++;
+	self->column[at] = link->port;
+	self->trace.next[at] = link->to;
 }
 
 /* Stale costs nominate a link, and the tolls as they are now decide. */
-static void choose(struct route_balancer *self, uint32_t at)
+static void try_links(struct route_balancer *self, uint32_t at, const struct route_link *link,
+		      struct veto *veto)
 {
-	uint32_t next = self->trace.next[at];
 	float routes = self->flow[at], present = 0;
-	uint64_t tried[4] = { 0 };
-	const struct route_link *link;
 	unsigned rejections = 0;
-
-	self->cost[at] = exit_toll(self, at, 0) + self->cost[next];
-	tried[self->column[at] / 64] = UINT64_C(1) << (self->column[at] % 64);
-	link = cheapest_link(self, at, self->cost[at] * (1 - GAIN_MIN), tried);
-	if (!link)
-		return;
 
 	add_flow(self, at, -routes);
 	for (uint32_t hop = at; hop != self->home; hop = self->trace.next[hop])
 		present += exit_toll(self, hop, routes);
 	present *= 1 - GAIN_MIN;
-	while (link && rejections < REJECTIONS_MAX) {
+	for (; link && rejections < REJECTIONS_MAX; link = cheapest_link(self, at, present)) {
 		float cost = cost_via(self, at, link, routes);
 
 		if (cost >= present) {
 			refresh_cost(self, link->to);
 			rejections++;
-		} else if (may_leave(self, at, link, false) && may_leave(self, at, link, true)) {
-			self->column[at] = link->port;
-			self->trace.next[at] = link->to;
+		} else if (may_leave(self, at, link, false) &&
+			   (route_gate_is_shut(&self->gate) || may_leave(self, at, link, true))) {
+			move(self, at, link);
 			self->saved += routes * (present - cost);
 			break;
 		}
-		tried[link->port / 64] |= UINT64_C(1) << (link->port % 64);
-		link = cheapest_link(self, at, present, tried);
+		veto_port(veto, link->port);
 	}
 	add_flow(self, at, routes);
 	refresh_cost(self, at);
+}
+
+static void choose(struct route_balancer *self, uint32_t at)
+{
+	const struct route_link *link;
+	struct veto veto;
+
+	veto.price = self->price + route_channel(self->graph, at, 0);
+	veto.count = 0;
+	veto_port(&veto, self->column[at]);
+	self->cost[at] = exit_toll(self, at, 0) + self->cost[self->trace.next[at]];
+	link = cheapest_link(self, at, self->cost[at] * (1 - GAIN_MIN));
+	if (link)
+		try_links(self, at, link, &veto);
+	while (veto.count--)
+		veto.price[veto.ports[veto.count]] = veto.saved[veto.count];
+}
+
+static void study_home(struct route_balancer *self)
+{
+	const struct route_graph *graph = self->graph;
+
+	self->nearest[0] = self->home;
+	route_graph_search(graph, self->nearest, 1, self->hops);
+	for (uint32_t at = 0; self->thrifty && at < graph->switch_count; at++) {
+		struct route_link *inward = self->inward + graph->switches[at].first_link;
+		unsigned count = 0;
+
+		route_for_each_link (link, graph, at) {
+			inward[count] = *link;
+			count += self->hops[link->to] < self->hops[at];
+		}
+		self->inward_count[at] = (uint8_t)count;
+	}
 }
 
 void route_balancer_improve(struct route_balancer *balancer)
 {
 	const struct route_trace *trace = &balancer->trace;
 
-	if (balancer->nearest[0] != balancer->home) {
-		balancer->nearest[0] = balancer->home;
-		route_graph_search(balancer->graph, balancer->nearest, 1, balancer->hops);
-	}
+	if (balancer->nearest[0] != balancer->home)
+		study_home(balancer);
+	memset(balancer->entering, 0, balancer->graph->switch_count);
+	balancer->length[balancer->home] = 0;
 	balancer->cost[balancer->home] = 0;
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i];
 		float toll = exit_toll(balancer, at, 0);
 
 		balancer->cost[at] = toll + balancer->cost[trace->next[at]];
+		balancer->length[at] = balancer->length[trace->next[at]] + 1;
+		balancer->entering[trace->next[at]]++;
 		balancer->paid += toll * balancer->flow[at];
 	}
 	for (uint32_t i = 1; i < trace->count; i++)

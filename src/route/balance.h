@@ -17,13 +17,21 @@ struct route_balancer {
 	float *price;	    /* by channel: its toll at that load */
 	double paid, saved; /* the tolls of the columns that were improved, and what came off */
 
+	bool thrifty; /* a switch whose route is shortest and not overloaded tries no longer one */
+
+	/* What is known of the last home. */
+	uint32_t *nearest, *hops;  /* the switches by their distance from it, and that distance */
+	struct route_link *inward; /* like graph->links, but only those that lead nearer */
+	uint8_t *inward_count;
+
 	/* The column in hand. */
 	struct route_trace trace;
 	uint8_t *column;
 	uint32_t home;
-	uint32_t *nearest, *hops; /* the switches by their distance from home, and that distance */
-	float *flow;		  /* by switch: the routes that leave it */
-	float *cost;		  /* by switch: the tolls from there to home, when last added up */
+	uint8_t *entering; /* by switch: the neighbours that route to it */
+	uint32_t *length;  /* by switch: the hops of its route, before it was improved */
+	float *flow;	   /* by switch: the routes that leave it */
+	float *cost;	   /* by switch: the tolls from there to home, when last added up */
 };
 
 /* Returns 0 or -ENOMEM; either way it is to be freed. */
@@ -48,6 +56,9 @@ void route_balancer_take(struct route_balancer *balancer, uint8_t *column, struc
 
 /* Adds the column's routes to the loads, or with a sign of -1 takes them out. */
 void route_balancer_count(struct route_balancer *balancer, float sign);
+
+/* Whether the column's routes pass a link whose load is above the threshold. */
+bool route_balancer_is_crowded(const struct route_balancer *balancer);
 
 /* Opens the column's turns, unchecked. */
 void route_balancer_open_turns(struct route_balancer *balancer);

@@ -22,12 +22,16 @@ void route_gate_clear(struct route_gate *gate);
 
 bool route_gate_try(struct route_gate *gate, uint32_t channel, uint8_t port);
 
+static inline bool route_gate_is_shut(const struct route_gate *gate)
+{
+	return gate->search.steps >= gate->step_limit;
+}
+
 static inline bool route_gate_is_refused(const struct route_gate *gate, uint32_t channel,
 					 uint8_t port)
 {
 	return !route_turns_has(&gate->open, channel, port) &&
-	       (gate->search.steps >= gate->step_limit ||
-		route_turns_has(&gate->refused, channel, port));
+	       (route_gate_is_shut(gate) || route_turns_has(&gate->refused, channel, port));
 }
 
 /* Whether the turn is open, or can be and now is. */

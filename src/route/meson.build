@@ -26,6 +26,7 @@ route_lib = static_library(
     'roots.c',
     'router.c',
     'shape.c',
+    'slots.c',
     'state.c',
     'survey.c',
     'tables.c',

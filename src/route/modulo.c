@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "route/modulo.h"
 
+#include "base/random.h"
+#include "route/slots.h"
 #include "route/workers.h"
 
 #include <errno.h>
@@ -15,6 +17,7 @@ enum {
 struct choice {
 	uint32_t to;
 	uint8_t port;
+	uint8_t slot;
 	bool backward; /* towards the back of the order */
 };
 
@@ -25,6 +28,7 @@ struct layout {
 	const uint32_t *order;
 	uint8_t *const *rows;
 	struct choice *choices; /* like graph->links, but in an order that switches agree on */
+	struct route_slots slots;
 	uint32_t *sequence;
 	uint32_t *divider;
 	uint32_t *first_number; /* by switch: that of its first adapter */
@@ -51,20 +55,6 @@ static int compare_keys(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* A switch's plane is the first top switch above it. */
-static void find_planes(uint32_t *plane, const struct route_graph *graph,
-			const struct route_shape *shape)
-{
-	for (uint32_t i = graph->switch_count; i--;) {
-		uint32_t at = shape->by_level[i], lowest = ROUTE_NONE;
-
-		route_for_each_link (link, graph, at)
-			if (shape->level[link->to] > shape->level[at])
-				lowest = MIN(lowest, plane[link->to]);
-		plane[at] = lowest == ROUTE_NONE ? at : lowest;
-	}
-}
-
 static int compare_lineages(const void *a, const void *b, void *context)
 {
 	const uint32_t *parent = context;
@@ -75,7 +65,21 @@ static int compare_lineages(const void *a, const void *b, void *context)
 	return (left > right) - (left < right);
 }
 
-/* From the top down, each level is sorted by the places of its parents, so pods stay together. */
+static uint32_t least_nearby(const struct route_graph *graph, const struct route_shape *shape,
+			     uint32_t at, bool above, const uint32_t *values)
+{
+	uint32_t least = ROUTE_NONE, level = shape->level[at];
+
+	route_for_each_link (link, graph, at)
+		if (above ? shape->level[link->to] > level : shape->level[link->to] < level)
+			least = MIN(least, values[link->to]);
+	return least;
+}
+
+/*
+ * From the top down, each level is sorted by the place of its first parent, so pods stay together.
+ * A switch that has lost the cable to that parent learns of it from its siblings.
+ */
 int route_modulo_sequence(uint32_t *sequence, const struct route_graph *graph,
 			  const struct route_shape *shape)
 {
@@ -85,40 +89,38 @@ int route_modulo_sequence(uint32_t *sequence, const struct route_graph *graph,
 	if (!place)
 		return -ENOMEM;
 	memcpy(sequence, shape->by_level, end * sizeof(*sequence));
-	while (end) {
+	for (uint32_t above_end = end; end;) {
 		uint32_t level = shape->level[sequence[end - 1]], start = end;
 
-		for (; start && shape->level[sequence[start - 1]] == level; start--) {
-			uint32_t at = sequence[start - 1];
-
-			parent[at] = ROUTE_NONE;
-			route_for_each_link (link, graph, at)
-				if (shape->level[link->to] > level)
-					parent[at] = MIN(parent[at], place[link->to]);
-		}
+		for (; start && shape->level[sequence[start - 1]] == level; start--)
+			parent[sequence[start - 1]] =
+				least_nearby(graph, shape, sequence[start - 1], true, place);
+		for (uint32_t i = end; i < above_end; i++)
+			place[sequence[i]] = least_nearby(graph, shape, sequence[i], false, parent);
+		for (uint32_t i = start; i < end; i++)
+			parent[sequence[i]] = least_nearby(graph, shape, sequence[i], true, place);
 		qsort_r(sequence + start, end - start, sizeof(*sequence), compare_lineages, parent);
 		for (uint32_t i = start; i < end; i++)
 			place[sequence[i]] = i;
+		above_end = end;
 		end = start;
 	}
 	free(place);
 	return 0;
 }
 
-/*
- * Neighbours are sorted by the top switch that they lead to, so that the same choice means the same
- * plane everywhere. Second cables to a neighbour come after all first ones.
+/* Cables are sorted by their slots. Those with none, such as the cables down, by their neighbours.
  */
-static void sort_choices(struct layout *layout, uint32_t at, const uint32_t *plane,
-			 const uint32_t *rank)
+static void sort_choices(struct layout *layout, uint32_t at, const uint32_t *rank)
 {
 	const struct route_graph *graph = layout->graph;
 	uint32_t first = graph->switches[at].first_link, count = 0;
 	uint64_t keys[IB_PORTS_MAX];
 
 	route_for_each_link (link, graph, at) {
-		keys[count] = (uint64_t)route_link_copy(graph, at, link) << 56 |
-			      (uint64_t)plane[link->to] << 32 | (uint64_t)link->to << 8 | count;
+		keys[count] = (uint64_t)layout->slots.of_link[first + count] << 56 |
+			      (uint64_t)route_link_copy(graph, at, link) << 48 |
+			      (uint64_t)link->to << 8 | count;
 		count++;
 	}
 	qsort(keys, count, sizeof(*keys), compare_keys);
@@ -126,7 +128,8 @@ static void sort_choices(struct layout *layout, uint32_t at, const uint32_t *pla
 		const struct route_link *link = &graph->links[first + (uint8_t)keys[i]];
 
 		layout->choices[first + i] =
-			(struct choice){ link->to, link->port, rank[link->to] > rank[at] };
+			(struct choice){ link->to, link->port, (uint8_t)(keys[i] >> 56),
+					 rank[link->to] > rank[at] };
 	}
 }
 
@@ -152,25 +155,24 @@ static void find_dividers(struct layout *layout)
 static int lay_out(struct layout *layout)
 {
 	const struct route_graph *graph = layout->graph;
-	uint32_t *plane = calloc(2 * (size_t)graph->switch_count + 1, sizeof(*plane));
-	uint32_t *rank = plane + graph->switch_count, number = 0;
+	uint32_t *rank = calloc(graph->switch_count + 1, sizeof(*rank)), number = 0;
 
-	if (!plane || route_modulo_sequence(layout->sequence, graph, layout->shape)) {
-		free(plane);
+	if (!rank || route_modulo_sequence(layout->sequence, graph, layout->shape) ||
+	    route_slots_find(&layout->slots, graph, layout->shape)) {
+		free(rank);
 		return -ENOMEM;
 	}
-	find_planes(plane, graph, layout->shape);
 	for (uint32_t i = 0; layout->order && i < graph->switch_count; i++)
 		rank[layout->order[i]] = i;
 	for (uint32_t i = 0; i < graph->switch_count; i++) {
 		uint32_t at = layout->sequence[i];
 
-		sort_choices(layout, at, plane, rank);
+		sort_choices(layout, at, rank);
 		layout->first_number[at] = number;
 		number += graph->switches[at].adapter_count;
 	}
 	find_dividers(layout);
-	free(plane);
+	free(rank);
 	return 0;
 }
 
@@ -242,10 +244,45 @@ static inline uint64_t inverse_of(uint32_t divisor)
 }
 
 struct picker {
-	uint8_t ports[IB_PORTS_MAX];
-	uint32_t count;
+	uint8_t ports[IB_PORTS_MAX]; /* IB_PORT_NONE in the slot of a cable that is of no use */
+	uint8_t useful[IB_PORTS_MAX];
+	uint32_t count, useful_count;
+	uint32_t at;
 	uint64_t count_inverse, divider_inverse;
 };
+
+/* The routes of a missing cable are scattered over the others, differently at each switch. */
+static uint8_t stand_in(const struct picker *picker, uint32_t number)
+{
+	return picker
+		->useful[random_mix((uint64_t)picker->at << 32 | number) % picker->useful_count];
+}
+
+/* `useful` has a row for each choice. Keeps the gaps if they are few. */
+static void load_picker(struct picker *picker, const struct layout *layout, const uint8_t *useful)
+{
+	const struct route_switch *self = &layout->graph->switches[picker->at];
+	const struct choice *choices = layout->choices + self->first_link;
+	unsigned slot_count = layout->slots.count[picker->at], count = 0, slotted = 0;
+
+	memset(picker->ports, IB_PORT_NONE, slot_count);
+	for (size_t j = 0; j < self->link_count; j++) {
+		if (!useful[j * (BATCH + 1)])
+			continue;
+		picker->useful[count++] = choices[j].port;
+		if (choices[j].slot != ROUTE_SLOT_NONE) {
+			picker->ports[choices[j].slot] = choices[j].port;
+			slotted++;
+		}
+	}
+	picker->useful_count = count;
+	picker->count = slot_count;
+	if (slotted < count || 4 * slotted < 3 * slot_count) {
+		memcpy(picker->ports, picker->useful, count);
+		picker->count = count;
+	}
+	picker->count_inverse = inverse_of(MAX(picker->count, 1));
+}
 
 static void fill_entries(const struct layout *layout, uint8_t *restrict row, uint32_t home,
 			 const struct picker *picker)
@@ -261,8 +298,11 @@ static void fill_entries(const struct layout *layout, uint8_t *restrict row, uin
 		for (uint32_t offset = 0; offset < target->lid_count; offset++) {
 			uint64_t digits = (number + offset) * picker->divider_inverse >> 40;
 			uint64_t above = digits * picker->count_inverse >> 40;
+			uint8_t port = picker->ports[digits - above * picker->count];
 
-			row[target->lid + offset] = picker->ports[digits - above * picker->count];
+			row[target->lid + offset] = likely(port != IB_PORT_NONE)
+							    ? port
+							    : stand_in(picker, number + offset);
 		}
 	}
 }
@@ -280,7 +320,7 @@ static void fill_row(const struct batch *batch, uint32_t at)
 	const struct layout *layout = batch->layout;
 	const struct route_switch *self = &layout->graph->switches[at];
 	const struct choice *choices = layout->choices + self->first_link;
-	struct picker picker = { .divider_inverse = inverse_of(layout->divider[at]) };
+	struct picker picker = { .at = at, .divider_inverse = inverse_of(layout->divider[at]) };
 	uint8_t useful[IB_PORTS_MAX][BATCH + 1], differs[BATCH] = { 1 };
 
 	for (unsigned j = 0; j < self->link_count; j++) {
@@ -291,14 +331,8 @@ static void fill_row(const struct batch *batch, uint32_t at)
 			differs[k] |= useful[j][k] ^ useful[j][k + 1];
 	}
 	for (uint32_t k = 0; k < batch->size; k++) {
-		if (differs[k]) {
-			picker.count = 0;
-			for (unsigned j = 0; j < self->link_count; j++) {
-				picker.ports[picker.count] = choices[j].port;
-				picker.count += useful[j][k + 1];
-			}
-			picker.count_inverse = inverse_of(MAX(picker.count, 1));
-		}
+		if (differs[k])
+			load_picker(&picker, layout, (const uint8_t *)useful + k + 1);
 		if (batch->homes[k] == at)
 			fill_own_entries(layout->graph, layout->rows[at], at);
 		else if (picker.count)
@@ -369,6 +403,7 @@ int route_modulo(const struct route_graph *graph, const struct route_shape *shap
 	if (!rc)
 		rc = route_workers_run(threads, DIV_ROUND_UP(graph->switch_count, BATCH),
 				       route_batches, &layout);
+	route_slots_free(&layout.slots);
 	free(layout.first_number);
 	free(layout.divider);
 	free(layout.sequence);

@@ -5,6 +5,7 @@
  * Adapters are numbered along the leaves. Of the ports that start a shortest permitted route, a
  * switch takes the one at (number / divider) modulo their count, where the divider is the product
  * of the choices on the levels below. On a perfect fat tree no shift permutation has contention.
+ * Where a few cables are missing, the others keep their places and share the work of those.
  */
 #pragma once
 

@@ -3,6 +3,7 @@
 
 #include "route/balance.h"
 #include "route/modulo.h"
+#include "route/survey.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ struct effort {
 	unsigned passes;
 	float gain_min;	       /* a pass that gains a smaller share of all tolls is the last */
 	uint64_t search_steps; /* for turns that the order does not permit */
-	bool probe;	       /* whether a sample must first show that there is a gain */
+	bool thrifty;	       /* works only where a sample, or the last pass, shows a gain */
 };
 
 static const struct effort efforts[] = {
@@ -23,7 +24,8 @@ static const struct effort efforts[] = {
 };
 
 #define SURCHARGE      2.0F
-#define THRESHOLD      0.8F /* of the busiest link's load */
+#define THRESHOLD      0.8F  /* of the busiest link's load */
+#define SETTLED_GAIN   0.02F /* of one destination's tolls */
 #define PROBE_GAIN_MIN 0.005F
 
 enum {
@@ -35,6 +37,8 @@ enum {
 struct destination {
 	const struct route_target *target;
 	uint32_t at;
+	bool read;    /* its column is out of the rows */
+	bool settled; /* its last turn gained little */
 };
 
 struct refiner {
@@ -60,7 +64,8 @@ static int list_destinations(struct refiner *self, const struct route_shape *sha
 		for (uint32_t j = graph->first_target[at]; j < graph->first_target[at + 1]; j++)
 			if (graph->targets[j].port || !graph->switches[at].adapter_count)
 				self->destinations[self->count++] =
-					(struct destination){ &graph->targets[j], at };
+					(struct destination){ .target = &graph->targets[j],
+							      .at = at };
 	}
 	free(sequence);
 	return rc;
@@ -73,8 +78,12 @@ static uint8_t *column_of(const struct refiner *self, uint32_t index)
 
 static void take(struct refiner *self, uint32_t index)
 {
-	const struct destination *destination = &self->destinations[index];
+	struct destination *destination = &self->destinations[index];
 
+	if (!destination->read)
+		route_column_read(column_of(self, index), self->rows, self->graph->switch_count,
+				  destination->target->lid);
+	destination->read = true;
 	route_balancer_take(&self->balancer, column_of(self, index),
 			    (struct route_home){ destination->at, destination->target->port });
 }
@@ -111,6 +120,22 @@ static void reopen_turns(struct refiner *self)
 	}
 }
 
+static void improve(struct refiner *self, uint32_t index)
+{
+	struct destination *destination = &self->destinations[index];
+	struct route_balancer *balancer = &self->balancer;
+	double paid = balancer->paid, saved = balancer->saved;
+
+	take(self, index);
+	if (destination->settled && !route_balancer_is_crowded(balancer))
+		return;
+	route_balancer_count(balancer, -1);
+	route_balancer_improve(balancer);
+	route_balancer_count(balancer, 1);
+	destination->settled = self->effort->thrifty &&
+			       balancer->saved - saved < (balancer->paid - paid) * SETTLED_GAIN;
+}
+
 /* Returns the share of their tolls that the routes saved. */
 static float run_pass(struct refiner *self, uint32_t stride)
 {
@@ -119,12 +144,8 @@ static float run_pass(struct refiner *self, uint32_t stride)
 	balancer->paid = 0;
 	balancer->saved = 0;
 	set_surcharge(self);
-	for (uint32_t i = 0; i < self->count; i += stride) {
-		take(self, i);
-		route_balancer_count(balancer, -1);
-		route_balancer_improve(balancer);
-		route_balancer_count(balancer, 1);
-	}
+	for (uint32_t i = 0; i < self->count; i += stride)
+		improve(self, i);
 	return balancer->paid > 0 ? (float)(balancer->saved / balancer->paid) : 0;
 }
 
@@ -208,17 +229,30 @@ static bool spread_lids(struct refiner *self, uint32_t offset)
 	return any;
 }
 
+static int count_loads(struct refiner *self, unsigned threads)
+{
+	struct route_survey survey = { 0 };
+	struct route_lids lids = { 0 };
+	int rc;
+
+	for (uint32_t i = 0; i < self->count; i++)
+		route_lids_add(&lids, self->destinations[i].target->lid);
+	rc = route_survey_routes(&survey, &(struct route_subject){ .graph = self->graph,
+								   .rows = self->rows,
+								   .threads = threads,
+								   .lids = &lids });
+	for (uint32_t channel = 0; !rc && channel < self->graph->channel_count; channel++)
+		self->balancer.load[channel] = (float)survey.load[channel];
+	route_survey_free(&survey);
+	return rc;
+}
+
 static void refine(struct refiner *self, float *busiest)
 {
-	for (uint32_t i = 0; i < self->count; i++) {
-		route_column_read(column_of(self, i), self->rows, self->graph->switch_count,
-				  self->destinations[i].target->lid);
-		take(self, i);
-		route_balancer_count(&self->balancer, 1);
-	}
 	*busiest = busiest_load(self);
 	self->balancer.gate.step_limit = 0;
-	if (self->effort->probe && run_pass(self, PROBE_STRIDE) < PROBE_GAIN_MIN)
+	self->balancer.thrifty = self->effort->thrifty;
+	if (self->effort->thrifty && run_pass(self, PROBE_STRIDE) < PROBE_GAIN_MIN)
 		return;
 
 	run_passes(self);
@@ -229,7 +263,7 @@ static void refine(struct refiner *self, float *busiest)
 }
 
 int route_refine(const struct route_graph *graph, const struct route_shape *shape,
-		 const uint32_t *order, uint8_t *const *rows, float *busiest)
+		 const uint32_t *order, uint8_t *const *rows, unsigned threads, float *busiest)
 {
 	size_t most = graph->first_target[graph->switch_count] + 1;
 	struct refiner self = {
@@ -246,6 +280,8 @@ int route_refine(const struct route_graph *graph, const struct route_shape *shap
 	if (self.destinations && self.columns && !list_destinations(&self, shape) &&
 	    !route_balancer_init(&self.balancer, graph))
 		rc = route_turns_add_order(&self.balancer.gate.open, graph, order);
+	if (!rc)
+		rc = count_loads(&self, threads);
 	if (!rc)
 		refine(&self, busiest);
 	route_balancer_free(&self.balancer);

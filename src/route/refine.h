@@ -15,4 +15,4 @@ static inline uint64_t route_pass_steps(const struct route_graph *graph)
  * busiest link, weighted by its speed. Returns 0 or -ENOMEM.
  */
 int route_refine(const struct route_graph *graph, const struct route_shape *shape,
-		 const uint32_t *order, uint8_t *const *rows, float *busiest);
+		 const uint32_t *order, uint8_t *const *rows, unsigned threads, float *busiest);

@@ -61,7 +61,7 @@ static int survey_tables(const struct route_repair *repair, const struct route_g
 {
 	return route_survey_all(survey,
 				&(struct route_subject){ repair->topo, graph, repair->state->rows,
-							 repair->options->threads });
+							 repair->options->threads, NULL });
 }
 
 /* Adopted tables that needed mending are a baseline only once they are mended. */

@@ -72,9 +72,10 @@ static void draft_free(struct draft *draft)
 
 static int draft_survey(struct draft *draft, const struct router *router, const struct topo *topo)
 {
-	return route_survey_all(&draft->survey, &(struct route_subject){ topo, &draft->state.graph,
-									 draft->state.rows,
-									 router->options.threads });
+	return route_survey_all(&draft->survey,
+				&(struct route_subject){ topo, &draft->state.graph,
+							 draft->state.rows, router->options.threads,
+							 NULL });
 }
 
 /* Makes the draft's tables the router's, unless memory is short. */

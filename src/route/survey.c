@@ -90,7 +90,8 @@ static void note_faults(struct surveyor *self, uint32_t lid, struct route_home h
 static void survey_block(struct surveyor *self, uint32_t block)
 {
 	const struct route_graph *graph = self->graph;
-	uint64_t wanted = UINT64_MAX;
+	const struct route_lids *lids = self->task->subject->lids;
+	uint64_t wanted = lids ? lids->blocks[block] : UINT64_MAX;
 	uint32_t first = block * ROUTE_BLOCK_LIDS;
 
 	for (unsigned offset = 0; offset < ROUTE_BLOCK_LIDS; offset++)
@@ -159,10 +160,9 @@ int route_survey_credits(struct route_verdict *verdict, const struct route_turns
 	return 0;
 }
 
-int route_survey_all(struct route_survey *survey, const struct route_subject *subject)
+int route_survey_routes(struct route_survey *survey, const struct route_subject *subject)
 {
 	struct task task = { survey, subject, PTHREAD_MUTEX_INITIALIZER };
-	int rc;
 
 	route_survey_free(survey);
 	*survey = (struct route_survey){ .verdict.broken_node = TOPO_NONE };
@@ -170,8 +170,13 @@ int route_survey_all(struct route_survey *survey, const struct route_subject *su
 	if (!survey->load || route_turns_reset(&survey->turns, subject->graph) ||
 	    route_turns_reset(&survey->switch_turns, subject->graph))
 		return -ENOMEM;
-	rc = route_workers_run(subject->threads, subject->graph->lid_count / ROUTE_BLOCK_LIDS,
-			       survey_blocks, &task);
+	return route_workers_run(subject->threads, subject->graph->lid_count / ROUTE_BLOCK_LIDS,
+				 survey_blocks, &task);
+}
+
+int route_survey_all(struct route_survey *survey, const struct route_subject *subject)
+{
+	int rc = route_survey_routes(survey, subject);
 	return rc ? rc : route_survey_credits(&survey->verdict, &survey->turns, subject);
 }
 

@@ -20,10 +20,12 @@ struct route_subject {
 	const struct route_graph *graph;
 	uint8_t *const *rows;
 	unsigned threads;
+	const struct route_lids *lids; /* NULL for all */
 };
 
-/* Surveys every LID afresh. Returns 0 or -ENOMEM. */
+/* Surveys afresh, and looks for a credit loop or does not. Each returns 0 or -ENOMEM. */
 int route_survey_all(struct route_survey *survey, const struct route_subject *subject);
+int route_survey_routes(struct route_survey *survey, const struct route_subject *subject);
 
 /* Fills in what the verdict says of credit loops. Returns 0 or -ENOMEM. */
 int route_survey_credits(struct route_verdict *verdict, const struct route_turns *turns,

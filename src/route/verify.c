@@ -26,8 +26,8 @@ int route_verify(const struct topo *topo, const struct route_tables *tables, uns
 	}
 	if (!rc) {
 		rows = route_graph_rows(&graph, tables);
-		rc = rows ? route_survey_all(&survey,
-					     &(struct route_subject){ topo, &graph, rows, threads })
+		rc = rows ? route_survey_all(&survey, &(struct route_subject){ topo, &graph, rows,
+									       threads, NULL })
 			  : -ENOMEM;
 	}
 	*verdict = survey.verdict;
