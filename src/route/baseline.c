@@ -10,27 +10,31 @@
 static int usage_init(struct route_usage *usage, const struct route_graph *graph)
 {
 	usage->load = calloc(graph->channel_count + 1, sizeof(*usage->load));
-	return usage->load ? route_turns_reset(&usage->turns, graph) : -ENOMEM;
+	usage->order = calloc(graph->switch_count + 1, sizeof(*usage->order));
+	return usage->load && usage->order ? route_turns_reset(&usage->turns, graph) : -ENOMEM;
 }
 
 static void usage_free(struct route_usage *usage)
 {
 	route_turns_free(&usage->turns);
+	free(usage->order);
 	free(usage->load);
 }
 
-static int add_tree_order(struct route_turns *turns, const struct route_graph *graph)
+static int choose_order(struct route_usage *usage, const struct route_graph *graph,
+			const uint32_t *order)
 {
-	uint32_t *order = calloc(graph->switch_count + 1, sizeof(*order));
-	struct route_shape shape = { 0 };
-	int rc = order ? route_shape_find(&shape, graph, NULL, 0) : -ENOMEM;
+	struct route_shape shape;
+	int rc;
 
+	if (order) {
+		memcpy(usage->order, order, graph->switch_count * sizeof(*order));
+		return 0;
+	}
+	rc = route_shape_find(&shape, graph, NULL, 0);
 	if (!rc)
-		rc = route_order_tree(order, graph, &shape);
-	if (!rc)
-		rc = route_turns_add_order(turns, graph, order);
+		rc = route_order_tree(usage->order, graph, &shape);
 	route_shape_free(&shape);
-	free(order);
 	return rc;
 }
 
@@ -46,7 +50,7 @@ static void open_every_turn(struct route_turns *turns, const struct route_graph 
 
 /* Takes the best cover, from `usage->cover` down, that has no cycle. */
 static int choose_turns(struct route_usage *usage, const struct route_graph *graph,
-			const struct route_survey *survey, const uint32_t *order)
+			const struct route_survey *survey)
 {
 	struct route_turn_search search;
 	int rc = route_turn_search_init(&search, graph);
@@ -56,8 +60,7 @@ static int choose_turns(struct route_usage *usage, const struct route_graph *gra
 		if (usage->cover <= ROUTE_COVER_ALL)
 			route_turns_merge(&usage->turns, &survey->switch_turns);
 		if (usage->cover == ROUTE_COVER_ORDER)
-			rc = order ? route_turns_add_order(&usage->turns, graph, order)
-				   : add_tree_order(&usage->turns, graph);
+			rc = route_turns_add_order(&usage->turns, graph, usage->order);
 		if (!route_turns_find_cycle(&usage->turns, graph, &search))
 			break;
 	}
@@ -77,7 +80,8 @@ int route_baseline_take(struct route_baseline *baseline, const struct topo *topo
 	const struct route_graph *graph = &fresh.state.graph;
 
 	if (route_state_init(&fresh.state, topo, tables, 0) || usage_init(&fresh.usage, graph) ||
-	    usage_init(&fresh.present, graph) || choose_turns(&fresh.usage, graph, survey, order)) {
+	    usage_init(&fresh.present, graph) || choose_order(&fresh.usage, graph, order) ||
+	    choose_turns(&fresh.usage, graph, survey)) {
 		route_baseline_free(&fresh);
 		return -ENOMEM;
 	}
@@ -99,13 +103,50 @@ void route_baseline_rewind(struct route_baseline *baseline)
 {
 	route_turns_copy(&baseline->present.turns, &baseline->usage.turns);
 	baseline->present.cover = baseline->usage.cover;
+	memcpy(baseline->present.order, baseline->usage.order,
+	       baseline->state.graph.switch_count * sizeof(*baseline->usage.order));
 	memcpy(baseline->present.load, baseline->usage.load,
 	       baseline->state.graph.channel_count * sizeof(*baseline->usage.load));
+}
+
+/* The mended order nearly always permits all that the former one did. If not, it is given up. */
+static int widen_to_order(struct route_usage *usage, const struct route_graph *graph)
+{
+	struct route_turn_search search = { 0 };
+	struct route_turns wider = { 0 };
+	int rc = -ENOMEM;
+
+	if (!route_turns_reset(&wider, graph) && !route_turn_search_init(&search, graph)) {
+		route_turns_copy(&wider, &usage->turns);
+		rc = route_turns_add_order(&wider, graph, usage->order);
+	}
+	if (!rc && route_turns_find_cycle(&wider, graph, &search))
+		usage->cover = ROUTE_COVER_ALL;
+	else if (!rc)
+		route_turns_copy(&usage->turns, &wider);
+	route_turn_search_free(&search);
+	route_turns_free(&wider);
+	return rc;
+}
+
+int route_baseline_lose_cables(struct route_baseline *baseline, const struct route_graph *before,
+			       const struct route_graph *graph)
+{
+	struct route_usage *usage = &baseline->present;
+	int moved;
+
+	for (uint32_t at = 0; at < graph->switch_count; at++) {
+		route_for_each_link (link, before, at)
+			if (route_next(graph, at, link->port) == ROUTE_NONE)
+				route_turns_drop(&usage->turns, before, at, link->port);
+	}
+	moved = usage->cover == ROUTE_COVER_ORDER ? route_order_mend(usage->order, graph) : 0;
+	return moved > 0 ? widen_to_order(usage, graph) : moved;
 }
 
 int route_baseline_tighten(struct route_baseline *baseline, const struct route_graph *graph,
 			   const struct route_survey *survey)
 {
 	baseline->present.cover = MAX(baseline->usage.cover, ROUTE_COVER_ALL);
-	return choose_turns(&baseline->present, graph, survey, NULL);
+	return choose_turns(&baseline->present, graph, survey);
 }

@@ -20,7 +20,8 @@ enum route_cover {
 struct route_usage {
 	struct route_turns turns;
 	enum route_cover cover;
-	float *load; /* by channel: routes between adapters, as an estimate */
+	uint32_t *order; /* for ROUTE_COVER_ORDER */
+	float *load;	 /* by channel: routes between adapters, as an estimate */
 };
 
 /* Starts as zeros. */
@@ -44,6 +45,13 @@ void route_baseline_free(struct route_baseline *baseline);
 
 /* Sets the present usage back to the baseline's. */
 void route_baseline_rewind(struct route_baseline *baseline);
+
+/*
+ * Takes the turns of lost cables out of the present usage, and opens those that its order needs to
+ * keep every pair connected. Returns 0 or -ENOMEM.
+ */
+int route_baseline_lose_cables(struct route_baseline *baseline, const struct route_graph *before,
+			       const struct route_graph *graph);
 
 /* Closes the present turns that no route of the surveyed tables takes. Returns 0 or -ENOMEM. */
 int route_baseline_tighten(struct route_baseline *baseline, const struct route_graph *graph,

@@ -55,6 +55,8 @@ static void set_state(struct route_grower *self, uint32_t at, enum route_twig_st
 {
 	if (self->twigs[at].state == ROUTE_TWIG_UNSEEN)
 		self->seen[self->seen_count++] = at;
+	self->loose_count +=
+		(state == ROUTE_TWIG_LOOSE) - (self->twigs[at].state == ROUTE_TWIG_LOOSE);
 	self->twigs[at].state = (uint8_t)state;
 }
 
@@ -72,6 +74,7 @@ void route_grower_begin(struct route_grower *grower, uint32_t lid)
 	while (grower->seen_count)
 		grower->twigs[grower->seen[--grower->seen_count]] = (struct route_twig){ 0 };
 	grower->loosened_count = 0;
+	grower->loose_count = 0;
 	grower->carries_data = false;
 	grower->lid = lid;
 	grower->home = homes[lid];
@@ -203,6 +206,14 @@ static void collect_offers(struct route_grower *self, uint32_t at)
 		route_heap_push(&self->offers, self->twigs[at].offer);
 }
 
+static void collect_all_offers(struct route_grower *self)
+{
+	self->offers.count = 0;
+	for (uint32_t i = 0; i < self->loosened_count; i++)
+		if (is_loose(self, self->loosened[i]))
+			collect_offers(self, self->loosened[i]);
+}
+
 static float toll_via(const struct route_grower *self, uint32_t at, const struct route_link *link)
 {
 	uint32_t channel = route_channel(self->graph, at, link->port);
@@ -262,8 +273,42 @@ static void reserve(struct route_grower *self, uint32_t origin, float routes)
 		self->load[route_channel(self->graph, at, self->twigs[at].port)] += routes;
 }
 
+/* Adds to the queue the switches that can keep their old routes through those in it. */
+static uint32_t rejoin_followers(struct route_grower *self, uint32_t *queue, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		uint8_t port = self->twigs[queue[i]].port;
+
+		route_for_each_link (link, self->graph, queue[i]) {
+			if (!is_loose(self, link->to) ||
+			    old_port(self, link->to) != link->back_port ||
+			    !route_turns_has(&self->gate->open, link->back, port))
+				continue;
+			join(self, link->to, link->back_port);
+			queue[count++] = link->to;
+		}
+	}
+	return count;
+}
+
+/* Makes the offers of the switches in the queue, from whichever side has fewer. */
+static void spread_offers(struct route_grower *self, const uint32_t *queue, uint32_t count)
+{
+	if (self->loose_count < count) {
+		collect_all_offers(self);
+		return;
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		route_for_each_link (link, self->graph, queue[i])
+			if (is_loose(self, link->to) &&
+			    consider(self, link->to, link->back_port, queue[i]))
+				route_heap_push(&self->offers, self->twigs[link->to].offer);
+	}
+}
+
 static void take_offer(struct route_grower *self, uint32_t at)
 {
+	uint32_t *joined = self->frontier;
 	uint8_t port = choose_port(self, at);
 
 	if (port == IB_PORT_NONE || !may_enter(self, route_channel(self->graph, at, port))) {
@@ -273,9 +318,8 @@ static void take_offer(struct route_grower *self, uint32_t at)
 	join(self, at, port);
 	if (port != old_port(self, at))
 		reserve(self, at, (float)self->twigs[at].flow);
-	route_for_each_link (link, self->graph, at)
-		if (is_loose(self, link->to) && consider(self, link->to, link->back_port, at))
-			route_heap_push(&self->offers, self->twigs[link->to].offer);
+	joined[0] = at;
+	spread_offers(self, joined, self->carries_data ? 1 : rejoin_followers(self, joined, 1));
 }
 
 /* Dijkstra's algorithm. Returns a switch that is still loose, or ROUTE_NONE. */
@@ -283,10 +327,8 @@ static uint32_t join_best_first(struct route_grower *self)
 {
 	uint32_t stuck = ROUTE_NONE;
 
-	for (uint32_t i = 0; i < self->loosened_count; i++)
-		if (is_loose(self, self->loosened[i]))
-			collect_offers(self, self->loosened[i]);
-	while (self->offers.count) {
+	collect_all_offers(self);
+	while (self->offers.count && self->loose_count) {
 		uint64_t offer = route_heap_pop(&self->offers);
 		uint32_t at = offer & ((1U << SWITCH_BITS) - 1);
 

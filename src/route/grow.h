@@ -49,13 +49,14 @@ struct route_grower {
 	uint32_t *loosened; /* the switches whose `port` is a result */
 	uint32_t loosened_count;
 
+	uint32_t loose_count;
 	uint32_t *seen, seen_count;
 	uint32_t *stack;
 	uint32_t *came_from, *frontier; /* by channel, for the search of a detour */
 	struct route_heap offers;
 };
 
-/* Set the first six members and zero the rest. Returns 0 or -ENOMEM; either way, free it. */
+/* Set the first five members and zero the rest. Returns 0 or -ENOMEM; either way, free it. */
 int route_grower_init(struct route_grower *grower);
 void route_grower_free(struct route_grower *grower);
 

@@ -121,15 +121,10 @@ static int compare_breaks(const void *a, const void *b)
 static int find_breaks(struct mender *self)
 {
 	for (uint32_t at = 0; at < self->graph->switch_count; at++) {
-		if (self->graph->switches[at].link_count == self->past->switches[at].link_count)
-			continue;
-		route_for_each_link (link, self->past, at) {
-			if (route_next(self->graph, at, link->port) != ROUTE_NONE)
-				continue;
-			route_turns_drop(&self->gate.open, self->past, at, link->port);
-			if (self->graph->switches[at].present && note_breaks(self, at, link->port))
+		route_for_each_link (link, self->past, at)
+			if (route_next(self->graph, at, link->port) == ROUTE_NONE &&
+			    self->graph->switches[at].present && note_breaks(self, at, link->port))
 				return -ENOMEM;
-		}
 	}
 	if (self->break_count)
 		qsort(self->breaks, self->break_count, sizeof(*self->breaks), compare_breaks);
@@ -304,9 +299,11 @@ static int mend(struct mender *self)
 	for (uint32_t lid = 0; self->task->rewind && lid < self->graph->lid_count;
 	     lid += ROUTE_BLOCK_LIDS)
 		rewind_block(self, lid, baseline->strayed.blocks[lid / ROUTE_BLOCK_LIDS]);
-	if (self->edits->out_of_memory)
+	if (self->edits->out_of_memory ||
+	    route_baseline_lose_cables(baseline, self->past, self->graph))
 		return -ENOMEM;
 
+	self->grower.shun_new_turns = baseline->present.cover == ROUTE_COVER_ORDER;
 	route_turns_copy(&self->gate.open, &baseline->present.turns);
 	self->gate.step_limit = SEARCH_STEPS;
 	rc = find_breaks(self);
@@ -340,7 +337,6 @@ int route_mend(struct route_mending *mending)
 		.gate = &self.gate,
 		.tolls = &self.tolls,
 		.load = self.load,
-		.shun_new_turns = baseline->present.cover == ROUTE_COVER_ORDER,
 	};
 	if (self.column && !route_gate_init(&self.gate, graph) &&
 	    !route_tolls_init(&self.tolls, graph) && !route_grower_init(&self.grower) &&

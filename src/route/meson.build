@@ -16,6 +16,7 @@ route_lib = static_library(
     'mend.c',
     'modulo.c',
     'multicast.c',
+    'order_mend.c',
     'order_mesh.c',
     'order_tree.c',
     'outline.c',

@@ -38,6 +38,8 @@ struct layout {
 struct distances {
 	uint16_t any[BATCH];
 	uint16_t backward[BATCH]; /* without going towards the front */
+	uint16_t taken[2]
+		      [BATCH]; /* by the routes that it may start forward, and backward; or FAR */
 };
 
 struct batch {
@@ -183,8 +185,12 @@ static void measure_shortest(struct batch *batch)
 	for (uint32_t k = 0; k < batch->size; k++) {
 		batch->queue[0] = batch->homes[k];
 		route_graph_search(graph, batch->queue, 1, batch->hops);
-		for (uint32_t at = 0; at < graph->switch_count; at++)
-			batch->distances[at].any[k] = (uint16_t)MIN(batch->hops[at], FAR);
+		for (uint32_t at = 0; at < graph->switch_count; at++) {
+			struct distances *own = &batch->distances[at];
+
+			own->any[k] = (uint16_t)MIN(batch->hops[at], FAR);
+			own->taken[false][k] = own->any[k];
+		}
 	}
 }
 
@@ -194,13 +200,47 @@ static inline void relax(uint16_t *restrict hops, const uint16_t *restrict neigh
 		hops[k] = MIN(hops[k], (uint16_t)(neighbour[k] + 1));
 }
 
-/* A switch that can get there going backward must: routes that enter it may be going so already. */
+/*
+ * A switch that a route may enter going backward must go on so. Where that keeps it from a way
+ * that is as short, it claims one more hop, which sends the routes that have a choice elsewhere.
+ */
+static void choose_directions(const struct layout *layout, struct distances *all, uint32_t at)
+{
+	const struct route_switch *self = &layout->graph->switches[at];
+	const struct choice *choices = layout->choices + self->first_link;
+	uint16_t forward[BATCH], entered[BATCH] = { 0 };
+	struct distances *own = &all[at];
+
+	for (unsigned k = 0; k < BATCH; k++)
+		forward[k] = FAR;
+	for (unsigned j = 0; j < self->link_count; j++) {
+		const struct distances *earlier = &all[choices[j].to];
+
+		if (choices[j].backward)
+			continue;
+		relax(forward, earlier->any);
+		for (unsigned k = 0; k < BATCH; k++)
+			entered[k] |= earlier->taken[true][k] == (uint16_t)(own->backward[k] + 1);
+	}
+	for (unsigned k = 0; k < BATCH; k++) {
+		uint16_t backward = own->backward[k];
+
+		own->taken[false][k] = !entered[k] && forward[k] <= backward ? forward[k] : FAR;
+		own->taken[true][k] = entered[k] || backward <= forward[k] ? backward : FAR;
+		own->any[k] = entered[k] ? backward + (forward[k] <= backward)
+					 : MIN(forward[k], backward);
+	}
+}
+
 static void measure_permitted(struct batch *batch)
 {
 	const struct layout *layout = batch->layout;
 	const struct route_graph *graph = layout->graph;
 	struct distances *all = batch->distances;
 
+	for (uint32_t at = 0; at < graph->switch_count; at++)
+		for (unsigned k = 0; k < BATCH; k++)
+			all[at].backward[k] = FAR;
 	for (uint32_t k = 0; k < batch->size; k++)
 		all[batch->homes[k]].backward[k] = 0;
 	for (uint32_t i = graph->switch_count; i--;) {
@@ -211,30 +251,19 @@ static void measure_permitted(struct batch *batch)
 			if (choices[j].backward)
 				relax(all[layout->order[i]].backward, all[choices[j].to].backward);
 	}
-	for (uint32_t i = 0; i < graph->switch_count; i++) {
-		const struct route_switch *self = &graph->switches[layout->order[i]];
-		const struct choice *choices = layout->choices + self->first_link;
-		struct distances *own = &all[layout->order[i]];
-
-		for (unsigned j = 0; j < self->link_count; j++)
-			if (!choices[j].backward)
-				relax(own->any, all[choices[j].to].any);
-		for (unsigned k = 0; k < BATCH; k++)
-			own->any[k] = own->backward[k] < FAR ? own->backward[k] : own->any[k];
-	}
+	for (uint32_t i = 0; i < graph->switch_count; i++)
+		choose_directions(layout, all, layout->order[i]);
 }
 
 /* Marks the destinations to which a choice starts a shortest permitted route. */
 static inline void mark_useful(uint8_t *restrict useful, const struct distances *own,
 			       const struct distances *next, bool backward)
 {
-	if (backward)
-		for (unsigned k = 0; k < BATCH; k++)
-			useful[k] = (uint16_t)(next->backward[k] + 1) == own->backward[k];
-	else
-		for (unsigned k = 0; k < BATCH; k++)
-			useful[k] = ((uint16_t)(next->any[k] + 1) == own->any[k]) &
-				    (own->backward[k] == FAR);
+	const uint16_t *hops = own->taken[backward],
+		       *onward = backward ? next->backward : next->any;
+
+	for (unsigned k = 0; k < BATCH; k++)
+		useful[k] = (uint16_t)(onward[k] + 1) == hops[k];
 }
 
 /* Division by multiplication, exact for 16-bit operands. */
@@ -344,12 +373,6 @@ static void route_batch(struct batch *batch)
 {
 	uint32_t switch_count = batch->layout->graph->switch_count;
 
-	for (uint32_t at = 0; at < switch_count; at++) {
-		for (unsigned k = 0; k < BATCH; k++) {
-			batch->distances[at].any[k] = FAR;
-			batch->distances[at].backward[k] = FAR;
-		}
-	}
 	if (batch->layout->order)
 		measure_permitted(batch);
 	else

@@ -20,6 +20,12 @@ int route_order_tree(uint32_t *order, const struct route_graph *graph,
 		     const struct route_shape *shape);
 
 /*
+ * Mends an order after cables were lost: a switch with no neighbour before it moves back to just
+ * after the first that it has. Returns 1 if any moved, 0 or -ENOMEM.
+ */
+int route_order_mend(uint32_t *order, const struct route_graph *graph);
+
+/*
  * Fills `order` for any graph, from the back: each time with the switch whose forbidden turns the
  * fewest shortest routes would want. Each `variant` weighs them a little differently.
  */

@@ -42,6 +42,28 @@ void route_turns_copy(struct route_turns *turns, const struct route_turns *from)
 	       (size_t)turns->channel_count * turns->words * sizeof(uint64_t));
 }
 
+/* From a later switch a route may go anywhere but back; from an earlier, only to a later. */
+static void add_turns_at(struct route_turns *turns, const struct route_graph *graph, uint32_t at,
+			 const uint32_t *rank)
+{
+	uint64_t all[4] = { 0 }, later[4] = { 0 };
+
+	route_for_each_link (out, graph, at) {
+		all[out->port / 64] |= UINT64_C(1) << (out->port % 64);
+		later[out->port / 64] |= (uint64_t)(rank[out->to] > rank[at]) << (out->port % 64);
+	}
+	route_for_each_link (in, graph, at) {
+		uint64_t *bits = route_turns_word(turns, in->back, 0), ports[4];
+
+		memcpy(ports, rank[in->to] > rank[at] ? all : later, sizeof(ports));
+		route_for_each_link (out, graph, at)
+			if (unlikely(out->to == in->to))
+				ports[out->port / 64] &= ~(UINT64_C(1) << (out->port % 64));
+		for (unsigned word = 0; word < turns->words; word++)
+			bits[word] |= ports[word];
+	}
+}
+
 int route_turns_add_order(struct route_turns *turns, const struct route_graph *graph,
 			  const uint32_t *order)
 {
@@ -51,14 +73,8 @@ int route_turns_add_order(struct route_turns *turns, const struct route_graph *g
 		return -ENOMEM;
 	for (uint32_t i = 0; i < graph->switch_count; i++)
 		rank[order[i]] = i;
-	for (uint32_t at = 0; at < graph->switch_count; at++) {
-		route_for_each_link (in, graph, at) {
-			route_for_each_link (out, graph, at)
-				if (in->to != out->to &&
-				    (rank[in->to] > rank[at] || rank[out->to] > rank[at]))
-					route_turns_add(turns, in->back, out->port);
-		}
-	}
+	for (uint32_t at = 0; at < graph->switch_count; at++)
+		add_turns_at(turns, graph, at, rank);
 	free(rank);
 	return 0;
 }
