@@ -16,6 +16,10 @@
 
 table_slot *_Atomic table_pages[TABLE_PAGES];
 
+/* LeakSanitizer's, in a program that has it. Without the call it reports every open file. */
+__attribute__((weak, visibility("default"))) void
+leak_checker_scan(const void *start, size_t size) __asm__("__lsan_register_root_region");
+
 static table_slot *make_slot(int fd)
 {
 	const size_t size = TABLE_PAGE_SLOTS * sizeof(table_slot);
@@ -28,6 +32,8 @@ static table_slot *make_slot(int fd)
 		return NULL;
 	if (!atomic_compare_exchange_strong(&table_pages[fd / TABLE_PAGE_SLOTS], &none, page))
 		munmap(page, size);
+	else if (leak_checker_scan)
+		leak_checker_scan(page, size);
 	return table_find(fd);
 }
 

@@ -51,8 +51,17 @@ INTERPOSE(const char *, __asan_default_options, void)
 	return "verify_asan_link_order=0";
 }
 
-/* ThreadSanitizer sees our copies but not the atomics that order them, as with any adapter. */
+/*
+ * ThreadSanitizer sees our copies but not the atomics that order them. It must still see the calls
+ * that we pass on for the program, so "called_from_lib" would be too much.
+ */
 INTERPOSE(const char *, __tsan_default_suppressions, void)
 {
-	return "called_from_lib:libweft-hca.so\n";
+	return "race:libweft-hca.so\nmutex:libweft-hca.so\nthread:libweft-hca.so\n";
+}
+
+/* A program with one thread of its own may fork, and its child needs a progress thread too. */
+INTERPOSE(const char *, __tsan_default_options, void)
+{
+	return "die_after_fork=0";
 }

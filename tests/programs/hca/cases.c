@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -37,6 +38,13 @@ struct sockaddr *own_address(uint16_t port)
 bool is_readable(int fd, int timeout_ms)
 {
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) == 1;
+}
+
+void reap(pid_t child)
+{
+	int status;
+
+	CHECK(waitpid(child, &status, 0) == child && !status);
 }
 
 struct rdma_cm_id *new_id(enum rdma_port_space space)

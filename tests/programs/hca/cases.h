@@ -30,6 +30,9 @@ __attribute__((noreturn)) void check_failed(const char *file, int line, const ch
 struct sockaddr *own_address(uint16_t port);
 bool is_readable(int fd, int timeout_ms);
 
+/* Waits for a child, which must succeed. */
+void reap(pid_t child);
+
 /* An id on a channel of its own. */
 struct rdma_cm_id *new_id(enum rdma_port_space space);
 struct rdma_cm_id *listen_at(enum rdma_port_space space, uint16_t port, int backlog);

@@ -11,7 +11,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define DEVICE "/dev/infiniband/rdma_cm"
@@ -38,13 +37,6 @@ static void connect_once(void)
 	CHECK(!rdma_destroy_id(server) && !rdma_destroy_id(listener));
 	rdma_destroy_event_channel(channels[0]);
 	rdma_destroy_event_channel(channels[1]);
-}
-
-static void reap(pid_t child)
-{
-	int status;
-
-	CHECK(waitpid(child, &status, 0) == child && !status);
 }
 
 static bool port_is_free(void)
