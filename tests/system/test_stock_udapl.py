@@ -1,0 +1,70 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""Debian's own uDAPL, with its three connection managers, between two hosts.
+
+Its tools exit with status 0 whatever happens.
+"""
+import re
+
+import pytest
+
+from harness import RDMA_CM
+
+REGISTRY = """\
+cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "ib0 0" ""
+scm u2.0 nonthreadsafe default libdaploscm.so.2 dapl.2.0 "weft0 1" ""
+ucm u2.0 nonthreadsafe default libdaploucm.so.2 dapl.2.0 "weft0 1" ""
+"""
+MANAGERS = ["cma", "scm", "ucm"]
+
+
+@pytest.fixture(scope="module")
+def net(module_fabric):
+    net = module_fabric("pair", "--no-sm")
+    net.opensm()
+    (net.folder / "dat.conf").write_text(REGISTRY)
+    net.env.update(DAT_OVERRIDE=net.folder / "dat.conf", LD_LIBRARY_PATH=None)
+    return net
+
+
+def both_ends(net, command, **options):
+    return [end.stdout for end in net.pair(command, command + " -h {addr}", **options)]
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+@pytest.mark.parametrize("options", [
+    "-b 4096", pytest.param("-D -a -B 10", marks=pytest.mark.slow)])
+def test_dtest(net, manager, options):
+    for output in both_ends(net, f"dtest -P {manager} {options}"):
+        assert "DAPL Test Complete. PASSED" in output
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_dtestcm(net, manager):
+    for output in both_ends(net, f"dtestcm -P {manager} -c 50"):
+        assert "DAPL Connection Test Complete." in output, output
+
+
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_dtestsrq(net, manager):
+    command = ["dtestsrq", "-P", manager, "-c", 4]
+    server = net.serve("h0", *command, ready="server ready on port")
+    where = ["-h", net.addr("h0")]
+    if manager == "ucm":
+        qpn, lid = server.wait_for_output(r"QPN\)=(\w+), port\(LID\)=(\w+)").groups()
+        where += ["-q", qpn, "-l", lid]
+    for end in net.run("h1", *command, *where), server.wait():
+        assert "DAPL RC SRQ Test Complete." in end.stdout
+
+
+@pytest.mark.slow
+def test_dtestx(net):
+    for output in both_ends(net, "dtestx -P ucm"):
+        assert "immed/atomic test PASSED" in output
+
+
+@pytest.mark.parametrize("manager, ready", [("cma", RDMA_CM), ("scm", None)])
+def test_dapltest_transactions(net, manager, ready):
+    with net.serve("h0", "dapltest", "-T", "S", "-D", manager, ready=ready):
+        client = net.run("h1", *f"""dapltest -T T -s {net.addr("h0")} -D {manager} -i 100 -t 2 -w 2
+            -V client SR 256 server RW 4096 server RR 4096 server SR 256""".split())
+    assert re.search(r"Total WQE +: +[1-9]", client.stdout) and "rror" not in client.output
