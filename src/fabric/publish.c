@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/publish.h"
 
+#include "fabric/shared/address.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -15,7 +17,6 @@ enum {
 	/* Hosts are 127.OCTET.x.y. Low octets are left to the system and its users. */
 	OCTET_FIRST = 77,
 	OCTET_LAST = 254,
-	HOSTS_PER_SUBNET = 254,
 };
 
 /* The name of an abstract socket is held until its owner exits, however that happens. */
@@ -101,13 +102,22 @@ static void publish_ports(struct fabric *fabric)
 
 static void publish_hosts(struct fabric *fabric, uint32_t octet)
 {
-	for (uint32_t i = 0; i < fabric->topo_hosts.count; i++) {
-		const struct topo_host *host = &fabric->topo_hosts.hosts[i];
+	uint32_t address = 127U << 24 | octet << 16 | 1;
 
-		memcpy(fabric->hosts[i].name, host->name, sizeof(host->name));
-		fabric->hosts[i].first_adapter = host->adapters[0];
-		fabric->hosts[i].address = 127U << 24 | octet << 16 | (i / HOSTS_PER_SUBNET) << 8 |
-					   (i % HOSTS_PER_SUBNET + 1);
+	for (uint32_t i = 0; i < fabric->topo_hosts.count; i++) {
+		const struct topo_host *from = &fabric->topo_hosts.hosts[i];
+		struct fabric_host *host = &fabric->hosts[i];
+
+		memcpy(host->name, from->name, sizeof(from->name));
+		host->first_adapter = from->adapters[0];
+		host->address = address;
+		host->interface_count = FABRIC_INTERFACES_MAX; /* which bounds the list */
+		host->interface_count =
+			fabric_list_interfaces(
+				fabric->state, from->adapters,
+				MIN(from->adapter_count, (uint32_t)FABRIC_VIEW_ADAPTERS_MAX))
+				.count;
+		address = fabric_address_after(address, host->interface_count);
 	}
 }
 

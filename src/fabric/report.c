@@ -62,20 +62,47 @@ static json_t *adapter_json(const struct fabric *fabric, uint32_t node)
 			 "io_controllers", fabric->device_nodes[node].controllers, "ports", ports);
 }
 
+static json_t *address_json(uint32_t address)
+{
+	return json_sprintf("%u.%u.%u.%u", address >> 24, address >> 16 & 0xff, address >> 8 & 0xff,
+			    address & 0xff);
+}
+
+static json_t *interfaces_json(const struct fabric *fabric, const struct fabric_view *view)
+{
+	const struct fabric_interfaces list = fabric_view_interfaces(fabric->state, view);
+	json_t *interfaces = json_array();
+
+	for (unsigned i = 0, adapter = 0; i < list.count; i++) {
+		const struct fabric_port *port = &fabric->ports[list.ports[i]];
+		uint32_t address = fabric_address_after(fabric->hosts[view->host].address, i);
+
+		while (view->adapters[adapter] != port->node)
+			adapter++;
+		json_array_append_new(interfaces,
+				      json_pack("{so so so si}", "name", json_sprintf("ib%u", i),
+						"address", address_json(address), "device",
+						json_sprintf("weft%u", adapter), "port",
+						port->number));
+	}
+	return interfaces;
+}
+
 json_t *report_host(const struct fabric *fabric, uint32_t adapter)
 {
-	uint32_t index = fabric->nodes[adapter].host, address = fabric->hosts[index].address;
+	uint32_t index = fabric->nodes[adapter].host;
 	const struct topo_host *host = &fabric->topo_hosts.hosts[index];
 	json_t *adapters = json_pack("[o]", adapter_json(fabric, adapter));
+	struct fabric_view view;
 
 	for (uint32_t i = 0; i < host->adapter_count; i++) {
 		if (host->adapters[i] != adapter)
 			json_array_append_new(adapters, adapter_json(fabric, host->adapters[i]));
 	}
-	return json_pack("{so so so}", "name", report_text(host->name), "address",
-			 json_sprintf("%u.%u.%u.%u", address >> 24, address >> 16 & 0xff,
-				      address >> 8 & 0xff, address & 0xff),
-			 "adapters", adapters);
+	server_fill_view(fabric, adapter, &view);
+	return json_pack("{so so so so}", "name", report_text(host->name), "address",
+			 address_json(fabric->hosts[index].address), "adapters", adapters,
+			 "interfaces", interfaces_json(fabric, &view));
 }
 
 json_t *report_hosts(const struct fabric *fabric)

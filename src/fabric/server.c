@@ -86,7 +86,7 @@ static void read_program_name(struct connection *connection)
 	close(fd);
 }
 
-static void fill_view(const struct fabric *fabric, uint32_t first, struct fabric_view *view)
+void server_fill_view(const struct fabric *fabric, uint32_t first, struct fabric_view *view)
 {
 	const struct topo_host *host = &fabric->topo_hosts.hosts[fabric->nodes[first].host];
 
@@ -113,7 +113,7 @@ static int handle_hello(struct fabric_request *request)
 	node = topo_find_node(fabric->topo, hello->adapter_guid);
 	if (node == TOPO_NONE || fabric->nodes[node].host == FABRIC_NONE)
 		return -ENODEV;
-	fill_view(fabric, node, &client->view);
+	server_fill_view(fabric, node, &client->view);
 	rc = sysfs_show_view(fabric, &client->view);
 	if (rc)
 		return rc;

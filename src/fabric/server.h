@@ -15,3 +15,6 @@ void server_drain(struct fabric *fabric);
 
 /* How many programs are attached. */
 size_t server_client_count(const struct fabric *fabric);
+
+/* Fills in the host and the adapters that a program sees, whose weft0 is `first`. */
+void server_fill_view(const struct fabric *fabric, uint32_t first, struct fabric_view *view);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "fabric/counters.h"
 #include "fabric/folder.h"
+#include "fabric/shared/address.h"
 #include "fabric/shared/umad.h"
 #include "ib/smp.h"
 
@@ -247,8 +248,6 @@ static void show_adapter(struct fabric *fabric, struct writer *writer,
 	/* This is what makes libibverbs choose its rxe provider. */
 	put(writer, "modalias", "rdma_device:Nrxe");
 	put(writer, "numa_node", "-1");
-	enter(writer, "%s/sys/class/infiniband/weft%u/device/net%s", view->root, adapter,
-	      adapter ? "" : "/ib0");
 	enter(writer, "%s/sys/class/infiniband/weft%u/device/infiniband_verbs/uverbs%u", view->root,
 	      adapter, adapter);
 	enter(writer, "%s/sys/class/infiniband_verbs/uverbs%u", view->root, adapter);
@@ -257,6 +256,30 @@ static void show_adapter(struct fabric *fabric, struct writer *writer,
 	put(writer, "abi_version", "2");
 	enter(writer, "%s/dev/infiniband", view->root);
 	put(writer, numbered(name, "uverbs", adapter), "%s", "");
+}
+
+static void show_interfaces(const struct fabric *fabric, struct writer *writer,
+			    const struct fabric_view *view)
+{
+	const struct fabric_interfaces list = fabric_view_interfaces(fabric->state, view);
+
+	for (unsigned i = 0, adapter = 0; i < list.count; i++) {
+		const struct fabric_port *port = &fabric->ports[list.ports[i]];
+
+		while (view->adapters[adapter] != port->node)
+			adapter++;
+		enter(writer, "%s/sys/class/infiniband/weft%u/device/net/ib%u", view->root, adapter,
+		      i);
+		put(writer, "dev_port", "%u", port->number - 1);
+		enter(writer, "%s/sys/class/net/ib%u/device/infiniband/weft%u", view->root, i,
+		      adapter);
+		enter(writer, "%s/sys/class/net/ib%u", view->root, i);
+		put(writer, "dev_port", "%u", port->number - 1);
+		put(writer, "ifindex", "%u", FABRIC_IB0_INDEX + i);
+		put(writer, "mtu", "%d", FABRIC_IB0_MTU);
+		put(writer, "type", "32");
+		put(writer, "operstate", "up");
+	}
 }
 
 static void show_classes(struct writer *writer, const char *root)
@@ -268,11 +291,6 @@ static void show_classes(struct writer *writer, const char *root)
 	enter(writer, "%s/sys/class/misc/rdma_cm", root);
 	put(writer, "abi_version", "4");
 	put(writer, "dev", "10:58");
-	enter(writer, "%s/sys/class/net/ib0", root);
-	put(writer, "ifindex", "4093");
-	put(writer, "mtu", "2044");
-	put(writer, "type", "32");
-	put(writer, "operstate", "up");
 	enter(writer, "%s/dev/infiniband", root);
 	put(writer, "rdma_cm", "%s", "");
 }
@@ -288,6 +306,7 @@ int sysfs_show_view(struct fabric *fabric, struct fabric_view *view)
 	if (map_get_pointer(&fabric->sysfs->views, view->adapters[0]))
 		return 0;
 	show_classes(&writer, view->root);
+	show_interfaces(fabric, &writer, view);
 	for (unsigned adapter = 0; adapter < view->adapter_count; adapter++) {
 		show_adapter(fabric, &writer, view, adapter);
 		topo_for_each_port (port, fabric->topo, view->adapters[adapter]) {

@@ -25,7 +25,7 @@ static const struct emulated_folder {
 } folders[] = {
 	{ "/sys/class/infiniband", true },
 	{ "/sys/class/misc/rdma_cm", false },
-	{ "/sys/class/net/ib0", false },
+	{ "/sys/class/net/ib", true },
 	{ DEVICE_FOLDER, false },
 };
 
@@ -58,13 +58,18 @@ static bool is_emulated(const char *path)
 	return false;
 }
 
+static bool is_interface(const char *name)
+{
+	return has_prefix(name, "ib") && name[2] >= '0' && name[2] <= '9';
+}
+
 /* The test that nearly every path of every program stops at. */
 static bool may_be_ours(const char *path)
 {
 	for (const char *name = path; *name; name++) {
 		if (name != path && name[-1] != '/')
 			continue;
-		if (*name == 'i' && (has_prefix(name, "infiniband") || has_prefix(name, "ib0") ||
+		if (*name == 'i' && (has_prefix(name, "infiniband") || is_interface(name) ||
 				     has_prefix(name, "issm")))
 			return true;
 		if (*name == 'u' && (has_prefix(name, "uverbs") || has_prefix(name, "umad")))

@@ -129,6 +129,6 @@ const struct cli_command cli_addr_command = {
 	.name = "addr",
 	.arguments = "[--json] HOST",
 	.summary = "Print the IP address of a host's ib0",
-	.details = "--json adds the host's adapters, ports and LIDs.\n",
+	.details = "--json adds the host's other interfaces, and its adapters, ports and LIDs.\n",
 	.run = run_addr,
 };

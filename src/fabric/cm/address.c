@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * A host has one IP address, so a port number belongs to the whole host. Its ib0 stands on the
- * adapter that each program sees as weft0. Looking at the daemon's tables takes the place of ARP.
+ * Which port an IP address stands on depends on the order in which a program sees its adapters.
+ * Looking at the daemon's tables takes the place of ARP.
  */
 #include "fabric/cm/cm.h"
 
+#include "fabric/server.h"
 #include "fabric/shared/address.h"
 
 #include <arpa/inet.h>
@@ -30,9 +31,23 @@ static bool ipv4_of(const union cm_address *address, uint32_t *ipv4)
 /* FABRIC_NONE if it is no host's. */
 static uint32_t host_at(const struct cm *cm, const union cm_address *address)
 {
-	uint32_t ipv4;
+	uint32_t ipv4, interface;
 
-	return ipv4_of(address, &ipv4) ? fabric_host_at(cm->fabric->state, ipv4) : FABRIC_NONE;
+	return ipv4_of(address, &ipv4) ? fabric_host_at(cm->fabric->state, ipv4, &interface)
+				       : FABRIC_NONE;
+}
+
+/* The port that an IP address stands on for a view, or FABRIC_NONE if it is not that host's. */
+static uint32_t port_at(const struct cm *cm, const struct fabric_view *view,
+			const union cm_address *address)
+{
+	struct fabric_interfaces list = fabric_view_interfaces(cm->fabric->state, view);
+	uint32_t ipv4, interface;
+
+	if (!ipv4_of(address, &ipv4) ||
+	    fabric_host_at(cm->fabric->state, ipv4, &interface) != view->host)
+		return FABRIC_NONE;
+	return interface < list.count ? list.ports[interface] : FABRIC_NONE;
 }
 
 /* A wildcard or a loopback address, which names this host but none of its adapters. */
@@ -50,7 +65,19 @@ static bool is_unspecific(const struct cm *cm, const union cm_address *address)
 	return IN6_IS_ADDR_UNSPECIFIED(&bytes) || IN6_IS_ADDR_LOOPBACK(&bytes);
 }
 
-uint32_t cm_ib0_port(const struct cm_id *id)
+/* Whether two addresses of one host name different adapter ports, of which each is sure. */
+static bool are_apart(const struct cm *cm, const union cm_address *a, const union cm_address *b)
+{
+	uint32_t first, second;
+
+	if (is_unspecific(cm, a) || is_unspecific(cm, b))
+		return false;
+	if (a->any.sa_family == AF_IB && b->any.sa_family == AF_IB)
+		return memcmp(&a->ib.sib_addr, &b->ib.sib_addr, sizeof(a->ib.sib_addr)) != 0;
+	return ipv4_of(a, &first) && ipv4_of(b, &second) && first != second;
+}
+
+static uint32_t ib0_port(const struct cm_id *id)
 {
 	return fabric_ib0_port(id->cm->fabric->state, id->file->opener.adapters[0]);
 }
@@ -81,7 +108,7 @@ static uint32_t own_port_at(const struct cm_id *id, const union cm_address *addr
 {
 	if (address->any.sa_family == AF_IB)
 		return own_port_with_gid(id, &address->ib.sib_addr);
-	return host_at(id->cm, address) == id->file->opener.host ? cm_ib0_port(id) : FABRIC_NONE;
+	return port_at(id->cm, &id->file->opener, address);
 }
 
 uint64_t cm_service_id(const struct cm_id *id, const union cm_address *address)
@@ -119,7 +146,7 @@ static struct cm_id *next_sharer(const struct cm_id *id)
 
 static bool conflicts(const struct cm_id *id, const struct cm_id *other)
 {
-	if (id == other)
+	if (id == other || are_apart(id->cm, &id->shown.source, &other->shown.source))
 		return false;
 	if (id->reuse_address && other->reuse_address)
 		return false;
@@ -256,42 +283,48 @@ int cm_listen(struct cm_id *id, uint32_t backlog)
 	return 0;
 }
 
-static bool hears(const struct cm_id *id, unsigned ip_version)
+static bool hears(const struct cm_id *id, const union cm_address *called, uint32_t port)
 {
 	sa_family_t family = id->shown.source.any.sa_family;
 
 	if (id->state != CM_ID_LISTENING)
 		return false;
-	if (family == AF_IB || ip_version == (family == AF_INET ? 4 : 6))
-		return true;
-	return ip_version && !id->family_only && !id->port;
+	if (family == AF_IB)
+		return !id->port || port == FABRIC_NONE || port == id->port->index;
+	if (!called->any.sa_family || are_apart(id->cm, &id->shown.source, called))
+		return false;
+	return family == called->any.sa_family || (!id->family_only && !id->port);
 }
 
 struct cm_id *cm_find_listener(struct cm *cm, uint32_t host, uint64_t service_id,
-			       unsigned ip_version)
+			       const union cm_address *called, uint32_t port)
 {
 	struct cm_id *first, *id;
 
 	if (service_id > UINT32_MAX)
 		return NULL;
 	first = map_get_pointer(&cm->bindings, binding_key(host, service_id));
-	for (id = first; id && !hears(id, ip_version);)
+	for (id = first; id && !hears(id, called, port);)
 		id = next_sharer(id) == first ? NULL : next_sharer(id);
 	return id;
 }
 
-/* The port behind an IP address: where its listener has ib0, if there is a listener yet. */
+/* The port behind an IP address, as its listener sees the host if there is a listener yet. */
 static uint32_t destination_port(struct cm_id *id, uint32_t host)
 {
 	const union cm_address *destination = &id->shown.destination;
-	const struct fabric *fabric = id->cm->fabric;
-	const struct cm_id *listener =
-		cm_find_listener(id->cm, host, cm_service_id(id, destination),
-				 destination->any.sa_family == AF_INET ? 4 : 6);
+	const struct cm_id *listener = cm_find_listener(
+		id->cm, host, cm_service_id(id, destination), destination, FABRIC_NONE);
+	uint32_t port = FABRIC_NONE;
+	struct fabric_view usual;
 
 	if (listener)
-		return listener->port ? listener->port->index : cm_ib0_port(listener);
-	return fabric_ib0_port(fabric->state, fabric->hosts[host].first_adapter);
+		port = listener->port ? listener->port->index
+				      : port_at(id->cm, &listener->file->opener, destination);
+	if (port != FABRIC_NONE)
+		return port;
+	server_fill_view(id->cm->fabric, id->cm->fabric->hosts[host].first_adapter, &usual);
+	return port_at(id->cm, &usual, destination);
 }
 
 static bool is_group(const union cm_address *address)
@@ -370,7 +403,7 @@ int cm_resolve_address(struct cm_id *id, const union cm_address *source,
 	if (id->state != CM_ID_BOUND ||
 	    id->shown.source.any.sa_family != destination->any.sa_family)
 		return -EINVAL;
-	rc = id->port ? 0 : cm_id_attach(id, cm_ib0_port(id));
+	rc = id->port ? 0 : cm_id_attach(id, ib0_port(id));
 	if (rc)
 		return rc;
 	memcpy(&id->shown.destination, destination, cm_address_size(destination));

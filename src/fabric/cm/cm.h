@@ -201,15 +201,15 @@ int cm_listen(struct cm_id *id, uint32_t backlog);
 int cm_resolve_address(struct cm_id *id, const union cm_address *source,
 		       const union cm_address *destination);
 
-/* The listener for a service on a host, for IP version 4 or 6, or 0 for no IP header. */
+/*
+ * The listener for a request to a host. `called` has no family if the request has no IP header,
+ * and `port`, where it arrives, may be FABRIC_NONE.
+ */
 struct cm_id *cm_find_listener(struct cm *cm, uint32_t host, uint64_t service_id,
-			       unsigned ip_version);
+			       const union cm_address *called, uint32_t port);
 
 /* The service ID that an address stands for in the id's port space. */
 uint64_t cm_service_id(const struct cm_id *id, const union cm_address *address);
-
-/* The port of the host's ib0, as the id's program sees it. */
-uint32_t cm_ib0_port(const struct cm_id *id);
 
 /* route.c */
 
@@ -270,6 +270,12 @@ struct cm_sa_request {
 	size_t size;
 	uint32_t timeout_ms; /* for all tries together */
 };
+
+/* A query's status as programs see it: Linux gives one errno for every kind of refusal. */
+static inline int cm_sa_event_status(int status)
+{
+	return status == -ECONNREFUSED ? -EINVAL : status;
+}
 
 /* `query` may be NULL, if the answer does not matter. */
 int cm_sa_ask(struct cm_port *port, const struct cm_sa_request *request, struct cm_sa_query *query);

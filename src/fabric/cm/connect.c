@@ -463,9 +463,13 @@ void cm_take_request(struct cm_connection *connection, const struct ib_cm_mad *m
 	const struct request request = parse_request(mad);
 	struct cm *cm = connection->port->cm;
 	uint32_t host = cm->fabric->nodes[connection->port->state->node].host;
-	struct cm_id *listener =
-		cm_find_listener(cm, host, be64toh(request.service_id), request.ip_version);
+	union cm_address called = { .ib = { 0 } };
+	struct cm_id *listener;
 
+	if (request.ip_version)
+		called = get_ip_address(request.header.destination, request.ip_version, 0);
+	listener = cm_find_listener(cm, host, be64toh(request.service_id), &called,
+				    connection->port->index);
 	if (!listener) {
 		refuse(connection, IB_CM_REJ_INVALID_SERVICE_ID);
 	} else if (request.qp_type != listener->shown.qp_type) {

@@ -114,7 +114,7 @@ static void on_joined(struct cm_sa_query *query, int status, const void *answer)
 		cm_explain(member->id, "%s",
 			   status == -EINVAL ? "the subnet manager refused a multicast join"
 					     : "no subnet manager answered a multicast join");
-		post(member, CM_EVENT_MULTICAST_ERROR, status);
+		post(member, CM_EVENT_MULTICAST_ERROR, cm_sa_event_status(status));
 		return;
 	}
 	memcpy(&record, answer, sizeof(record));

@@ -27,7 +27,9 @@ static int sa_status(const struct umad_sa_packet *packet)
 
 	if (status & UMAD_STATUS_BUSY)
 		return -EBUSY;
-	/* Linux, too, gives one errno for whatever the SA refuses. */
+	/* The answer of a port on which nobody serves the SA's class. */
+	if (status == UMAD_STATUS_ATTR_NOT_SUPPORTED)
+		return -ECONNREFUSED;
 	return status ? -EINVAL : 0;
 }
 

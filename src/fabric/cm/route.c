@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * On hardware the partition follows from the IPoIB interface that holds the address. A host here
+ * On hardware the partition follows from the IPoIB interface that holds the address. A port here
  * has one address, so we ask the SA about each of the port's P_Keys until one gives a path.
  */
 #include "fabric/cm/cm.h"
@@ -90,13 +90,13 @@ static void fail(struct cm_id *id, int status)
 	if (status == -EINVAL)
 		cm_explain(id, "the subnet manager has no path to the peer in any of this port's "
 			       "partitions");
-	else if (status == -ETIMEDOUT)
+	else if (status == -ETIMEDOUT || status == -ECONNREFUSED)
 		cm_explain(id, "no subnet manager answered the path query at LID %u",
 			   id->port->state->sm_lid);
 	else
 		cm_explain(id, "the path query failed: %s", strerror(-status));
 	id->state = CM_ID_ADDRESS_RESOLVED;
-	cm_event_post(id, CM_EVENT_ROUTE_ERROR, status);
+	cm_event_post(id, CM_EVENT_ROUTE_ERROR, cm_sa_event_status(status));
 }
 
 static void on_answer(struct cm_sa_query *query, int status, const void *record)

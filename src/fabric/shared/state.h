@@ -73,8 +73,9 @@ struct fabric_port {
 
 struct fabric_host {
 	char name[IB_DESCRIPTION_SIZE + 1];
-	uint32_t address;	/* of ib0, in host byte order */
-	uint32_t first_adapter; /* a node */
+	uint32_t address;	  /* of ib0, in host byte order */
+	uint32_t interface_count; /* see address.h */
+	uint32_t first_adapter;	  /* a node */
 };
 
 /* Which process owns a block of queue pair numbers. */

@@ -29,13 +29,13 @@ const struct fabric_host *net_own_host(void)
 
 const struct fabric_host *net_host_at(struct in_addr address)
 {
-	uint32_t number = ntohl(address.s_addr), host;
+	uint32_t number = ntohl(address.s_addr), host, interface;
 	const struct hca_host *self;
 
 	if (number >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET || number == INADDR_LOOPBACK)
 		return NULL;
 	self = hca_identity();
-	host = self ? fabric_host_at(self->fabric, number) : FABRIC_NONE;
+	host = self ? fabric_host_at(self->fabric, number, &interface) : FABRIC_NONE;
 	return host == FABRIC_NONE ? NULL : &fabric_hosts(self->fabric)[host];
 }
 

@@ -2,7 +2,8 @@
 /*
  * Each host's own TCP and UDP ports. A wildcard bind becomes a bind to the host's address, and
  * what the host sends to another comes from that address. 127.0.0.1 stays the machine's, so that
- * a host's programs and those outside still reach each other there.
+ * a host's programs and those outside still reach each other there. What finds no server at
+ * 127.0.0.1, or at the address of a host's ib1, is tried again at that host's ib0.
  */
 #include "hca/libc.h"
 #include "hca/net/net.h"
@@ -77,21 +78,32 @@ static int socket_option(int fd, int level, int option)
 	return value;
 }
 
-/* Our address, in a socket's family. Returns its size, or 0 if the socket cannot use it. */
-static socklen_t own_address(int fd, sa_family_t family, in_port_t port, union ip_address *own)
+/* A host's ib0, in a socket's family. Returns its size, or 0 if the socket cannot use it. */
+static socklen_t host_address(int fd, const struct fabric_host *host, const struct sockaddr *like,
+			      union ip_address *out)
 {
-	const struct fabric_host *host = net_own_host();
-
-	if (!host || (family == AF_INET6 && socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY)))
+	if (!host || (like->sa_family == AF_INET6 && socket_option(fd, IPPROTO_IPV6, IPV6_V6ONLY)))
 		return 0;
-	*own = (union ip_address){ .v6 = { .sin6_family = family, .sin6_port = port } };
-	if (family == AF_INET) {
-		own->v4.sin_addr.s_addr = htonl(host->address);
-		return sizeof(own->v4);
+	*out = (union ip_address){ .v6 = { like->sa_family, port_of(like) } };
+	if (like->sa_family == AF_INET) {
+		out->v4.sin_addr.s_addr = htonl(host->address);
+		return sizeof(out->v4);
 	}
-	own->v6.sin6_addr.s6_addr16[5] = UINT16_MAX;
-	own->v6.sin6_addr.s6_addr32[3] = htonl(host->address);
-	return sizeof(own->v6);
+	out->v6.sin6_addr.s6_addr16[5] = UINT16_MAX;
+	out->v6.sin6_addr.s6_addr32[3] = htonl(host->address);
+	return sizeof(out->v6);
+}
+
+/* Where a server is that bound the wildcard, if that differs from `address`, as host_address(). */
+static socklen_t wildcard_server(int fd, const struct sockaddr *address, union ip_address *out)
+{
+	const struct fabric_host *host = is_localhost(address) ? net_own_host() : host_of(address);
+	struct in_addr ipv4;
+
+	if (!host ||
+	    (net_ipv4_of(address, sizeof(*out), &ipv4) && ipv4.s_addr == htonl(host->address)))
+		return 0;
+	return host_address(fd, host, address, out);
 }
 
 /* Whether the kernel would choose the socket's source address; it would choose 127.0.0.1. */
@@ -122,11 +134,10 @@ INTERPOSE(int, bind, int fd, const struct sockaddr *address, socklen_t size)
 	host = host_of(address);
 	if (host && host != net_own_host())
 		return (int)libc_result(-EADDRNOTAVAIL);
-	/* A port that the kernel picks cannot collide, and its socket may be bound for the world.
-	 */
+	/* A port that the kernel picks cannot collide, and may be meant for the world. */
 	if (!is_wildcard(address) || !port_of(address))
 		return real_bind(fd, address, size);
-	own_size = own_address(fd, address->sa_family, port_of(address), &own);
+	own_size = host_address(fd, net_own_host(), address, &own);
 	return own_size ? real_bind(fd, &own.any, own_size) : real_bind(fd, address, size);
 }
 
@@ -152,35 +163,34 @@ static bool file_holds(const char *path, const char *text)
 }
 
 /*
- * Where a datagram for localhost should go instead, as own_address(). A trial bind would be a
- * quicker test, but could take the port from a server that is just starting.
+ * As wildcard_server(), but only if a UDP socket is there. A trial bind would be a quicker test,
+ * but could take the port from a server that is just starting.
  */
-static socklen_t own_udp_server(int fd, const struct sockaddr *address, union ip_address *own)
+static socklen_t wildcard_udp_server(int fd, const struct sockaddr *address, union ip_address *out)
 {
-	socklen_t size = own_address(fd, address->sa_family, port_of(address), own);
+	socklen_t size = wildcard_server(fd, address, out);
+	struct in_addr host;
 	char v4[24], v6[48];
-	uint32_t host;
 
-	if (!size)
+	if (!size || !net_ipv4_of(&out->any, size, &host))
 		return 0;
-	host = htonl(net_own_host()->address);
-	snprintf(v4, sizeof(v4), ": %08X:%04X ", host, ntohs(port_of(address)));
+	snprintf(v4, sizeof(v4), ": %08X:%04X ", host.s_addr, ntohs(port_of(address)));
 	snprintf(v6, sizeof(v6), ": %016X%08X%s", 0, htonl(UINT16_MAX), v4 + strlen(": "));
 	return file_holds("/proc/net/udp", v4) || file_holds("/proc/net/udp6", v6) ? size : 0;
 }
 
-/* A server that bound the wildcard is on the host's address, so a refusal is tried again there. */
-static int connect_to_localhost(int fd, const struct sockaddr *address, socklen_t size)
+static int connect_to_host(int fd, const struct sockaddr *address, socklen_t size)
 {
-	union ip_address own;
-	socklen_t own_size;
+	bool datagrams = socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM;
+	union ip_address other;
+	socklen_t other_size =
+		(datagrams ? wildcard_udp_server : wildcard_server)(fd, address, &other);
 	int rc;
 
-	if (socket_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_DGRAM) {
-		own_size = own_udp_server(fd, address, &own);
-		return own_size ? real_connect(fd, &own.any, own_size)
-				: real_connect(fd, address, size);
-	}
+	if (!other_size)
+		return real_connect(fd, address, size);
+	if (datagrams)
+		return real_connect(fd, &other.any, other_size);
 	rc = real_connect(fd, address, size);
 	if (rc && errno == EINPROGRESS && (libc(fcntl)(fd, F_GETFL) & O_NONBLOCK)) {
 		/* Loopback has answered by now, and a second call collects the answer. */
@@ -188,10 +198,7 @@ static int connect_to_localhost(int fd, const struct sockaddr *address, socklen_
 		if (rc && errno == EALREADY)
 			errno = EINPROGRESS;
 	}
-	if (!rc || errno != ECONNREFUSED)
-		return rc;
-	own_size = own_address(fd, address->sa_family, port_of(address), &own);
-	return own_size ? real_connect(fd, &own.any, own_size) : (int)libc_result(-ECONNREFUSED);
+	return rc && errno == ECONNREFUSED ? real_connect(fd, &other.any, other_size) : rc;
 }
 
 static void choose_source(int fd)
@@ -201,7 +208,7 @@ static void choose_source(int fd)
 
 	if (!has_no_source(fd, &local) || port_of(&local.any))
 		return;
-	size = own_address(fd, local.any.sa_family, 0, &own);
+	size = host_address(fd, net_own_host(), &local.any, &own);
 	/* Leaves the port to connect(), which can use one for many destinations. */
 	libc(setsockopt)(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){ 1 }, sizeof(int));
 	if (size)
@@ -212,11 +219,11 @@ INTERPOSE(int, connect, int fd, const struct sockaddr *address, socklen_t size)
 {
 	if (!is_ip(address, size) || !hca_state_folder())
 		return real_connect(fd, address, size);
-	if (is_localhost(address))
-		return connect_to_localhost(fd, address, size);
 	if (host_of(address))
 		choose_source(fd);
-	return real_connect(fd, address, size);
+	else if (!is_localhost(address))
+		return real_connect(fd, address, size);
+	return connect_to_host(fd, address, size);
 }
 
 static bool is_for_a_host(int fd, const struct sockaddr *address, socklen_t size)
@@ -232,21 +239,20 @@ static ssize_t send_to_host(int fd, struct msghdr message, int flags)
 		struct cmsghdr header;
 		char room[CMSG_SPACE(sizeof(struct in_pktinfo))];
 	} control = { .header = { CMSG_LEN(sizeof(struct in_pktinfo)), IPPROTO_IP, IP_PKTINFO } };
-	union ip_address address;
+	union ip_address server, local;
+	socklen_t size = wildcard_udp_server(fd, message.msg_name, &server);
 
-	if (is_localhost(message.msg_name)) {
-		socklen_t size = own_udp_server(fd, message.msg_name, &address);
-
-		if (size) {
-			message.msg_name = &address;
-			message.msg_namelen = size;
-		}
-	} else if (!message.msg_controllen && has_no_source(fd, &address)) {
+	if (!is_localhost(message.msg_name) && !message.msg_controllen &&
+	    has_no_source(fd, &local)) {
 		struct in_pktinfo source = { .ipi_spec_dst = { htonl(net_own_host()->address) } };
 
 		memcpy(CMSG_DATA(&control.header), &source, sizeof(source));
 		message.msg_control = &control;
 		message.msg_controllen = sizeof(control);
+	}
+	if (size) {
+		message.msg_name = &server;
+		message.msg_namelen = size;
 	}
 	return libc(sendmsg)(fd, &message, flags);
 }
