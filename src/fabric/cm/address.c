@@ -280,6 +280,7 @@ int cm_listen(struct cm_id *id, uint32_t backlog)
 	}
 	id->backlog = backlog && backlog < BACKLOG_MAX ? backlog : BACKLOG_MAX;
 	id->state = CM_ID_LISTENING;
+	cm_deliver_early(id);
 	return 0;
 }
 

@@ -10,6 +10,7 @@
  *   route.c       from GIDs to a path, by asking the SA
  *   multicast.c   joins, by asking the SA
  *   connect.c     between commands and events above, and CM messages below
+ *   early.c       requests that arrive just before their listener
  *   connection.c  finds the machine for each message, and runs its timer
  *   machine.c     the CM protocol
  *   port.c        the MAD agents
@@ -52,6 +53,7 @@ struct cm {
 	struct map ports;		/* by index */
 	struct map connections;		/* by local communication ID */
 	struct map by_peer_id, by_peer_qpn;
+	struct list early;
 	uint32_t last_handle, last_local_id;
 	uint16_t last_ip_port;
 	uint64_t version;
@@ -235,11 +237,21 @@ int cm_reject(struct cm_id *id, const struct rdma_ucm_reject *command);
 int cm_disconnect(struct cm_id *id);
 int cm_notify(struct cm_id *id, uint32_t event);
 
+/* Who would hear the REQ or SIDR_REQ that a new connection has received, or NULL. */
+struct cm_id *cm_listener_for(const struct cm_connection *connection, const struct ib_cm_mad *mad);
+
 /* A new connection has received a REQ or a SIDR_REQ. Gives it an id, or refuses it. */
 void cm_take_request(struct cm_connection *connection, const struct ib_cm_mad *mad);
 
 /* `mad` is the message that brought the news, if one did. */
 void cm_take_news(struct cm_id *id, enum cm_news news, const struct ib_cm_mad *mad);
+
+/* early.c */
+
+/* True if the request is kept, for a listener that may be about to come. */
+bool cm_hold_if_early(struct cm_connection *connection, const struct ib_cm_mad *mad);
+void cm_deliver_early(struct cm_id *listener);
+void cm_drop_early(struct cm *cm);
 
 /* connection.c */
 
@@ -258,6 +270,11 @@ void cm_connection_receive(struct cm_port *port, const struct ib_cm_mad *mad,
 struct cm_port *cm_port_get(struct cm *cm, uint32_t index);
 void cm_port_free(struct cm_port *port);
 void cm_port_send(struct cm_port *port, const struct ib_cm_mad *mad, const struct mad_address *to);
+
+static inline uint32_t cm_port_host(const struct cm_port *port)
+{
+	return port->cm->fabric->nodes[port->state->node].host;
+}
 
 /* The index of the port's key for a partition, a full member's if it has one, or -1. */
 int cm_port_pkey_index(const struct cm_port *port, uint16_t pkey);

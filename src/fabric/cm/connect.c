@@ -458,18 +458,23 @@ static void give_id(struct cm_connection *connection, struct cm_id *listener,
 		cm_id_destroy(id);
 }
 
-void cm_take_request(struct cm_connection *connection, const struct ib_cm_mad *mad)
+struct cm_id *cm_listener_for(const struct cm_connection *connection, const struct ib_cm_mad *mad)
 {
 	const struct request request = parse_request(mad);
-	struct cm *cm = connection->port->cm;
-	uint32_t host = cm->fabric->nodes[connection->port->state->node].host;
+	const struct cm_port *port = connection->port;
 	union cm_address called = { .ib = { 0 } };
-	struct cm_id *listener;
 
 	if (request.ip_version)
 		called = get_ip_address(request.header.destination, request.ip_version, 0);
-	listener = cm_find_listener(cm, host, be64toh(request.service_id), &called,
-				    connection->port->index);
+	return cm_find_listener(port->cm, cm_port_host(port), be64toh(request.service_id), &called,
+				port->index);
+}
+
+void cm_take_request(struct cm_connection *connection, const struct ib_cm_mad *mad)
+{
+	const struct request request = parse_request(mad);
+	struct cm_id *listener = cm_listener_for(connection, mad);
+
 	if (!listener) {
 		refuse(connection, IB_CM_REJ_INVALID_SERVICE_ID);
 	} else if (request.qp_type != listener->shown.qp_type) {

@@ -140,7 +140,9 @@ static void receive_first(struct cm_port *port, const struct ib_cm_mad *mad,
 	}
 	connection->peer_id_key = key;
 	cm_machine_receive(&connection->machine, mad, now_ms);
-	if (connection->machine.state == CM_SIDR_RECEIVED || !end_if_stale(connection, now_ms))
+	if (connection->machine.state != CM_SIDR_RECEIVED && end_if_stale(connection, now_ms))
+		return;
+	if (!cm_hold_if_early(connection, mad))
 		cm_take_request(connection, mad);
 }
 

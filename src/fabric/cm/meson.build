@@ -3,6 +3,7 @@ fabric_sources += cm_machine_source + files(
   'address.c',
   'connect.c',
   'connection.c',
+  'early.c',
   'file.c',
   'id.c',
   'listeners.c',

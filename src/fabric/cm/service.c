@@ -294,6 +294,7 @@ static int cm_start(struct fabric *fabric)
 	if (!cm)
 		return -ENOMEM;
 	cm->fabric = fabric;
+	list_init(&cm->early);
 	fabric->services[FABRIC_CM] = cm;
 	mad_on_missing_agent(fabric, UMAD_CLASS_CM, on_missing_agent);
 	return 0;
@@ -310,6 +311,7 @@ static void cm_stop(struct fabric *fabric)
 
 	if (!cm)
 		return;
+	cm_drop_early(cm);
 	while (cm->files.count)
 		cm_file_close(any_value(&cm->files));
 	/* There can be very many of these, so the map is emptied at one stroke. */

@@ -102,6 +102,24 @@ static void rejections_say_why(void)
 	      !strcmp(event->param.conn.private_data, "busy"));
 }
 
+static void a_request_just_before_its_listener_is_kept(void)
+{
+	struct rdma_cm_id *listener = new_id(RDMA_PS_TCP),
+			  *other = listen_at(RDMA_PS_TCP, PORT + 1, 1);
+	struct rdma_cm_id *client = client_of(RDMA_PS_TCP), *impatient = client_of(RDMA_PS_TCP);
+
+	CHECK(!rdma_bind_addr(listener, own_address(PORT)));
+	CHECK(!rdma_connect(impatient, parameters("gone")) && !rdma_destroy_id(impatient));
+	CHECK(!rdma_connect(client, parameters("early")));
+	/* Once a later request has arrived, so have those. */
+	connect_to(new_id(RDMA_PS_TCP), other);
+	CHECK(!rdma_listen(listener, 2));
+	CHECK(!strcmp(
+		expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST)->param.conn.private_data,
+		"early"));
+	CHECK(!is_readable(listener->channel->fd, 0));
+}
+
 static void a_backlog_fills_and_goes_with_its_listener(void)
 {
 	struct rdma_cm_id *listener = listen_at(RDMA_PS_TCP, PORT, 1);
@@ -288,6 +306,7 @@ const struct test_case cases[] = {
 	CASE(parameters_reach_the_peer),
 	CASE(private_data_has_a_limit),
 	CASE(rejections_say_why),
+	CASE(a_request_just_before_its_listener_is_kept),
 	CASE(a_backlog_fills_and_goes_with_its_listener),
 	CASE(both_ends_see_a_disconnect_and_timewait),
 	CASE(a_reused_queue_pair_ends_its_stale_connection),
