@@ -32,7 +32,8 @@ def test_case(net, name, case):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 @pytest.mark.parametrize("case", ["data_arrives", "threads_each_drive_a_connection"])
 def test_a_sanitizer_has_nothing_to_report(net, sanitizer, case):
-    result = net.run("h1", program(f"hca/traffic_cases_{sanitizer}"), case)
+    result = net.run("h1", program(f"hca/traffic_cases_{sanitizer}"), case,
+                     env={"TSAN_OPTIONS": "atexit_sleep_ms=0"})
     assert result.output == "passed\n", result.output
 
 
