@@ -95,9 +95,9 @@ void cm_id_destroy(struct cm_id *id)
 /* Until a route says otherwise: the first partition with full membership, or else the first. */
 static uint16_t default_pkey_index(const struct fabric_port *port)
 {
-	for (uint16_t index = 0; index < FABRIC_PKEYS; index++)
+	for (int index = 0; index < FABRIC_PKEYS; index++)
 		if (ib_pkey_match(port->pkeys[index], port->pkeys[index]))
-			return index;
+			return (uint16_t)index;
 	return 0;
 }
 

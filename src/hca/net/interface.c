@@ -173,7 +173,9 @@ INTERPOSE(struct if_nameindex *, if_nameindex, void)
 		list[i].if_index = i ? interfaces[i - 1].index : LOOPBACK_INDEX;
 		list[i].if_name = strdup(i ? interfaces[i - 1].name : "lo");
 		if (!list[i].if_name) {
-			if_freenameindex(list);
+			while (i--)
+				free(list[i].if_name);
+			free(list);
 			return NULL;
 		}
 	}

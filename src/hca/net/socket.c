@@ -111,6 +111,7 @@ static bool has_no_source(int fd, union ip_address *local)
 {
 	socklen_t size = sizeof(*local);
 
+	*local = (union ip_address){ .v6 = { 0 } };
 	return !getsockname(fd, &local->any, &size) && is_ip(&local->any, size) &&
 	       is_wildcard(&local->any);
 }
