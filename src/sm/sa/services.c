@@ -191,7 +191,8 @@ static int check_change(struct sa_request *request, const struct service *servic
 static int check_provider(struct sa_request *request)
 {
 	const struct ib_service_record *query = sa_query(request);
-	uint32_t port = sa_find_gid(request->snapshot, query->gid);
+	/* By the GUID alone: osmtest, for one, gives the prefix in the wrong byte order. */
+	uint32_t port = sm_snapshot_find_guid(request->snapshot, ib_gid_guid(query->gid));
 
 	if (!is_partitioned(query) || ib_gid_is_multicast(query->gid) ||
 	    (port != TOPO_NONE &&
