@@ -62,3 +62,12 @@ static inline bool ib_pkey_match(uint16_t a, uint16_t b)
 {
 	return (a & 0x7fff) && !((a ^ b) & 0x7fff) && ((a | b) & IB_PKEY_FULL);
 }
+
+/*
+ * Orders partitions by the key's low byte first. That is OpenSM's order, so a site that moves from
+ * it keeps its P_Key indexes, and its traffic stays in the same partitions.
+ */
+static inline uint16_t ib_pkey_rank(uint16_t pkey)
+{
+	return __builtin_bswap16(pkey & 0x7fff);
+}

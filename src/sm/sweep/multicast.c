@@ -73,9 +73,12 @@ int multicast_set(struct multicast *multicast, uint16_t mlid, uint64_t *guids, s
 	return 0;
 }
 
+/* The end of the last block, so that only one new group in 32 costs each switch a SwitchInfo. */
 uint16_t multicast_top(const struct multicast *multicast)
 {
-	return (uint16_t)(IB_LID_MULTICAST_BASE - 1 + multicast->group_count);
+	size_t count = ROUND_UP(multicast->group_count, IB_MFT_BLOCK);
+
+	return (uint16_t)MIN(IB_LID_MULTICAST_BASE - 1 + count, IB_LID_PERMISSIVE - 1);
 }
 
 static int study_graph(struct subnet *subnet)

@@ -10,7 +10,7 @@ void multicast_destroy(struct multicast *multicast);
 /* Replaces a group's members. Consumes `guids`, which is from malloc() or NULL. */
 int multicast_set(struct multicast *multicast, uint16_t mlid, uint64_t *guids, size_t count);
 
-/* The highest multicast LID that has had members; one below the first if none has. */
+/* A multicast LID that none with members is above; one below the first if none has had any. */
 uint16_t multicast_top(const struct multicast *multicast);
 
 /* Brings the switches up to date: for every group if the graph has changed, else for changed ones.

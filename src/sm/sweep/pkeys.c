@@ -132,21 +132,32 @@ static size_t add_keys(const struct subnet *subnet, const struct sm_partition *p
 	return count;
 }
 
-/* An end port's keys: an indx0 partition's first, then the default's, then in the file's order. */
+static int compare_keys(const void *first, const void *second)
+{
+	uint16_t a = *(const uint16_t *)first, b = *(const uint16_t *)second;
+
+	return ib_pkey_rank(a) != ib_pkey_rank(b) ? ib_pkey_rank(a) - ib_pkey_rank(b) : b - a;
+}
+
+/* An end port's keys: an indx0 partition's first, then the default's, then the others by rank. */
 static struct pkey_layout list_keys(const struct subnet *subnet, uint32_t end_port, uint16_t *keys)
 {
 	const struct sm_partitions *partitions = &subnet->policy->partitions;
 	struct pkey_layout layout = { .keys = keys };
+	size_t fixed = 0;
 
 	for (int index0 = 1; index0 >= 0; index0--) {
 		for (size_t i = 0; i < partitions->count; i++) {
 			if (partitions->items[i].index0 == index0)
 				layout.key_count += add_keys(subnet, &partitions->items[i],
 							     end_port, keys + layout.key_count);
+			if (index0 || !i)
+				fixed = layout.key_count;
 		}
 		if (index0)
 			layout.pin_first = layout.key_count;
 	}
+	qsort(keys + fixed, layout.key_count - fixed, sizeof(*keys), compare_keys);
 	return layout;
 }
 
