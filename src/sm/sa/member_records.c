@@ -142,11 +142,10 @@ static uint8_t port_mtu(const struct sm_snapshot *snapshot, uint32_t port)
 
 static uint8_t port_rate(const struct sm_snapshot *snapshot, uint32_t port)
 {
-	uint32_t mbps = sa_port_mbps(snapshot, port);
+	uint8_t rate = sa_rate_code(sa_port_mbps(snapshot, port));
 
-	return snapshot->policy->config.use_original_extended_sa_rates_only
-		       ? sa_rate_original(mbps)
-		       : ib_rate_from_mbps(mbps);
+	return snapshot->policy->config.use_original_extended_sa_rates_only ? sa_rate_original(rate)
+									    : rate;
 }
 
 static int choose_lifetime(struct sa_request *request)
@@ -227,7 +226,7 @@ static int check_fit(struct sa_request *request, uint32_t port,
 	if (!has_wanted_size(request, group))
 		return refuse(request, INVALID, "its MTU or rate is not what the join asks for");
 	if (port_mtu(snapshot, port) < sa_code(group->mtu) ||
-	    (mbps && mbps < ib_rate_to_mbps(sa_code(group->rate))))
+	    (mbps && mbps < sa_rate_mbps(sa_code(group->rate))))
 		return refuse(request, INVALID, "its MTU or rate is more than the port's");
 	return 0;
 }

@@ -4,8 +4,6 @@
 #include "sm/sa/ports.h"
 #include "sm/sa/selector.h"
 
-#include <byteswap.h>
-
 enum {
 	HOPS_MAX = 64,
 	VL_DROP = 15,
@@ -140,12 +138,6 @@ static bool may_use(const struct sm_qos_level *level, uint16_t pkey)
 	       sm_ranges_contain(&level->pkeys, pkey & ~IB_PKEY_FULL);
 }
 
-/* Low byte first. That is OpenSM's order, so a site's traffic stays in the same partitions. */
-static uint16_t pkey_rank(uint16_t pkey)
-{
-	return bswap_16(pkey & ~IB_PKEY_FULL);
-}
-
 /* The key that the path is to use, or 0. */
 static uint16_t choose_pkey(const struct sa_path_query *query, const struct sm_qos_level *level,
 			    const struct sm_pkeys *source, const struct sm_pkeys *destination)
@@ -158,9 +150,9 @@ static uint16_t choose_pkey(const struct sa_path_query *query, const struct sm_q
 		if (!ib_pkey_match(key, sa_pkeys_find(destination, key)) || !may_use(level, key))
 			continue;
 		if (!gives(query, IB_PATH_BY_PKEY)) {
-			if (!best || pkey_rank(key) < pkey_rank(best))
+			if (!best || ib_pkey_rank(key) < ib_pkey_rank(best))
 				best = key;
-		} else if (pkey_rank(key) == pkey_rank(asked)) {
+		} else if (ib_pkey_rank(key) == ib_pkey_rank(asked)) {
 			return asked;
 		}
 	}
@@ -213,7 +205,7 @@ static bool measure(struct draft *draft)
 	if (draft->level && draft->level->mtu_limit)
 		forth->mtu = draft->level->mtu_limit;
 	if (draft->level && draft->level->rate_limit)
-		forth->mbps = ib_rate_to_mbps(draft->level->rate_limit);
+		forth->mbps = sa_rate_mbps(draft->level->rate_limit);
 	if (!trace(draft->snapshot, draft->source.port, draft->destination, forth) ||
 	    !(forth->sls >> draft->sl & 1))
 		return false;
@@ -233,7 +225,7 @@ static int choose_rate(const struct draft *draft)
 {
 	const struct sm_snapshot *snapshot = draft->snapshot;
 	uint8_t asked = wish(draft->query, IB_PATH_BY_RATE, draft->query->record->rate);
-	int rate = ib_rate_from_mbps(draft->limits.mbps);
+	int rate = sa_rate_code(draft->limits.mbps);
 
 	if (asked >> UMAD_SA_SELECTOR_SHIFT == UMAD_SA_SELECTOR_LESS_THAN)
 		rate = sa_wish_grant(SA_RATE, asked, rate);
@@ -242,7 +234,7 @@ static int choose_rate(const struct draft *draft)
 	if (snapshot->policy->config.use_original_extended_sa_rates_only ||
 	    !knows_rate(snapshot, draft->source.port, rate) ||
 	    !knows_rate(snapshot, draft->destination.port, rate))
-		rate = sa_rate_original(ib_rate_to_mbps(rate));
+		rate = sa_rate_original(rate);
 	return sa_wish_admits(SA_RATE, asked, rate) ? rate : -1;
 }
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "sm/sa/ports.h"
 
+#include "sm/sa/selector.h"
+
 uint32_t sa_find_gid(const struct sm_snapshot *snapshot, const uint8_t gid[IB_GID_SIZE])
 {
 	uint64_t prefix = ib_gid_prefix(gid);
@@ -54,7 +56,7 @@ uint32_t sa_port_mbps(const struct sm_snapshot *snapshot, uint32_t port)
 	const struct sm_port *end = sm_snapshot_port(snapshot, sa_end_port(snapshot, port));
 	enum ib_speed speed = ib_port_info_speed(info, &end->info);
 
-	return ib_link_mbps(ib_width_to_lanes(info->width_active), speed);
+	return sa_link_mbps(ib_width_to_lanes(info->width_active), speed);
 }
 
 int sa_find_ports(struct sa_request *request)

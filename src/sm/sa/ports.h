@@ -54,7 +54,7 @@ static inline bool sa_is_member(const struct sa_request *request, uint16_t pkey)
 	return sa_pkeys_find(sa_port_pkeys(request->snapshot, request->port), pkey);
 }
 
-/* The rate of the port's link, or 0 for a switch's port 0 that shows none. */
+/* The data rate of the port's link, or 0 for a switch's port 0 that shows none. */
 uint32_t sa_port_mbps(const struct sm_snapshot *snapshot, uint32_t port);
 
 /*

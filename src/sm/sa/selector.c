@@ -2,14 +2,58 @@
 #include "sm/sa/selector.h"
 
 enum {
-	RATE_LAST_ORIGINAL = 18
+	RATE_SLOWEST = 2,
+	RATE_LAST_8B10B = 10,
+	RATE_LAST_ORIGINAL = 18,
 };
+
+static uint32_t without_8b10b(uint32_t mbps)
+{
+	return mbps / 10 * 8;
+}
+
+uint32_t sa_rate_mbps(uint8_t rate)
+{
+	uint32_t mbps = ib_rate_to_mbps(rate);
+
+	return rate <= RATE_LAST_8B10B ? without_8b10b(mbps) : mbps;
+}
+
+uint32_t sa_link_mbps(unsigned lanes, enum ib_speed speed)
+{
+	uint32_t mbps = ib_link_mbps(lanes, speed);
+
+	return speed <= IB_FDR10 ? without_8b10b(mbps) : mbps;
+}
+
+uint8_t sa_rate_code(uint32_t mbps)
+{
+	uint8_t best = RATE_SLOWEST;
+	uint32_t best_mbps = 0, rate_mbps;
+
+	for (uint8_t rate = best; (rate_mbps = sa_rate_mbps(rate)); rate++) {
+		if (rate_mbps == mbps)
+			return rate;
+		if (rate_mbps < mbps && rate_mbps > best_mbps) {
+			best = rate;
+			best_mbps = rate_mbps;
+		}
+	}
+	return best;
+}
+
+uint8_t sa_rate_original(uint8_t rate)
+{
+	while (rate > RATE_LAST_ORIGINAL)
+		rate = ib_rate_from_mbps(ib_rate_to_mbps(rate) - 1);
+	return rate;
+}
 
 /* A number that grows with the quantity, which rate codes do not; 0 if the code does not exist. */
 static uint32_t magnitude(enum sa_quantity quantity, uint8_t code)
 {
 	if (quantity == SA_RATE)
-		return ib_rate_to_mbps(code);
+		return sa_rate_mbps(code);
 	if (quantity == SA_MTU)
 		return code <= SA_MTU_MAX ? code : 0;
 	return code + 1U;
@@ -52,13 +96,4 @@ int sa_wish_grant(enum sa_quantity quantity, uint8_t wish, uint8_t limit)
 		}
 	}
 	return granted;
-}
-
-uint8_t sa_rate_original(uint32_t mbps)
-{
-	uint8_t rate = ib_rate_from_mbps(mbps);
-
-	while (rate > RATE_LAST_ORIGINAL)
-		rate = ib_rate_from_mbps(ib_rate_to_mbps(rate) - 1);
-	return rate;
 }

@@ -34,5 +34,15 @@ bool sa_wish_admits(enum sa_quantity quantity, uint8_t wish, uint8_t code);
 /* The largest code up to `limit` that fulfils the wish, or -1. */
 int sa_wish_grant(enum sa_quantity quantity, uint8_t wish, uint8_t limit);
 
-/* The code of the highest rate up to `mbps`, among those that the first extended speeds had. */
-uint8_t sa_rate_original(uint32_t mbps);
+/*
+ * The SA compares rates by the data that they carry. Up to QDR that is four fifths of the nominal
+ * rate, so "100 Gb/s" is faster than "120 Gb/s". An unknown code gives 0.
+ */
+uint32_t sa_rate_mbps(uint8_t rate);
+uint32_t sa_link_mbps(unsigned lanes, enum ib_speed speed);
+
+/* The code of the highest rate up to `mbps`. */
+uint8_t sa_rate_code(uint32_t mbps);
+
+/* The rate itself if the first extended speeds had it, else the next lower one that they had. */
+uint8_t sa_rate_original(uint8_t rate);

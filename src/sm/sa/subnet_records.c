@@ -163,7 +163,8 @@ static void list_link(struct sa_request *request, size_t from)
 	const struct sm_snapshot *snapshot = request->snapshot;
 	uint32_t to = sm_snapshot_port(snapshot, from)->peer;
 
-	if (!sa_may_see(request, from) || to == TOPO_NONE || !sa_may_see(request, to))
+	if (!sa_may_see(request, from) || to == TOPO_NONE || !sa_may_see(request, to) ||
+	    !sa_pkeys_meet(sa_port_pkeys(snapshot, from), sa_port_pkeys(snapshot, to)))
 		return;
 	sa_offer(request, &(struct ib_link_record){
 				  .from_lid = htobe16(sa_port_lid(snapshot, from)),

@@ -64,7 +64,8 @@ static void list_pkeys(struct sa_request *request, size_t port)
 		be16toh(port == sa_end_port(snapshot, port) ? node->info.partition_cap
 							    : node->switch_info.enforcement_cap);
 
-	if (!sa_may_see(request, port))
+	if (!sa_may_see(request, port) ||
+	    (!pkeys && sm_snapshot_port(snapshot, port)->peer == TOPO_NONE))
 		return;
 	for (size_t first = 0; first < capacity; first += IB_PKEY_BLOCK) {
 		struct ib_pkey_table_record record = { .lid = htobe16(sa_port_lid(snapshot, port)),
@@ -73,7 +74,15 @@ static void list_pkeys(struct sa_request *request, size_t port)
 
 		for (size_t i = 0; pkeys && i < IB_PKEY_BLOCK && first + i < pkeys->count; i++)
 			record.keys[i] = htobe16(pkeys->keys[first + i]);
-		sa_offer(request, &record);
+		/* The manager leaves a port that enforces nothing as it was at power-on. */
+		if (!pkeys && !first)
+			record.keys[0] = htobe16(IB_PKEY_DEFAULT);
+		if (!sa_matches(request, &record))
+			continue;
+		/* Queries have it in network order, but OpenSM answers so, and saquery expects it.
+		 */
+		record.block = (__be16)htole16(first / IB_PKEY_BLOCK);
+		sa_add(request, &record);
 	}
 }
 

@@ -1,0 +1,3 @@
+foreach name : ['path_load', 'relay']
+  executable(name, name + '.c', dependencies: [ib_dep, umad_dep])
+endforeach
