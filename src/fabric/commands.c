@@ -5,12 +5,15 @@
 #include "fabric/cm/listeners.h"
 #include "fabric/device/general.h"
 #include "fabric/faults.h"
+#include "fabric/folder.h"
 #include "fabric/report.h"
 #include "fabric/server.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct command {
@@ -36,16 +39,41 @@ static json_t *run_hosts(struct command *command)
 	return report_hosts(command->fabric);
 }
 
+/* The named host's adapter, or the first host's. */
+static int find_host(struct command *command, uint32_t *adapter)
+{
+	const struct fabric *fabric = command->fabric;
+
+	*adapter = fabric->hosts[0].first_adapter;
+	if (!json_object_get(command->arguments, "name"))
+		return 0;
+	return topo_resolve_host(fabric->topo, &fabric->topo_hosts, argument(command, "name"),
+				 adapter, &command->error);
+}
+
 static json_t *run_host(struct command *command)
 {
-	struct fabric *fabric = command->fabric;
-	uint32_t adapter = fabric->hosts[0].first_adapter;
+	uint32_t adapter;
 
-	if (json_object_get(command->arguments, "name") &&
-	    topo_resolve_host(fabric->topo, &fabric->topo_hosts, argument(command, "name"),
-			      &adapter, &command->error))
+	return find_host(command, &adapter) ? NULL : report_host(command->fabric, adapter);
+}
+
+/* For `weft run`. The daemon makes the folder, so that none appears while it is clearing up. */
+static json_t *run_enter(struct command *command)
+{
+	const struct fabric *fabric = command->fabric;
+	char guid[20], cache[sizeof(FOLDER_MANAGER_CACHE) + sizeof(guid)];
+	uint32_t adapter;
+
+	if (find_host(command, &adapter))
 		return NULL;
-	return report_host(fabric, adapter);
+	snprintf(guid, sizeof(guid), "0x%016" PRIx64, fabric->nodes[adapter].guid);
+	snprintf(cache, sizeof(cache), FOLDER_MANAGER_CACHE "/%s", guid);
+	mkdirat(fabric->folder_fd, FOLDER_MANAGER_CACHE, 0700);
+	mkdirat(fabric->folder_fd, cache, 0700);
+	return json_pack("{so ss ss}", "name",
+			 report_text(fabric->hosts[fabric->nodes[adapter].host].name), "guid", guid,
+			 "cache", cache);
 }
 
 static json_t *run_listeners(struct command *command)
@@ -99,8 +127,7 @@ static json_t *run_io_unit(struct command *command)
 		json_integer_value(json_object_get(command->arguments, "controllers"));
 	uint32_t adapter;
 
-	if (topo_resolve_host(fabric->topo, &fabric->topo_hosts, argument(command, "name"),
-			      &adapter, &command->error))
+	if (find_host(command, &adapter))
 		return NULL;
 	io_unit_set(fabric, adapter, (uint8_t)controllers);
 	return json_object();
@@ -117,9 +144,10 @@ static const struct {
 	const char *name;
 	json_t *(*run)(struct command *command);
 } commands[] = {
-	{ "host", run_host },	    { "hosts", run_hosts },	{ "status", run_status },
-	{ "down", run_down },	    { "capture", run_capture }, { "fault", run_fault },
-	{ "io-unit", run_io_unit }, { "sync", run_sync },	{ "listeners", run_listeners },
+	{ "enter", run_enter },		{ "host", run_host },	    { "hosts", run_hosts },
+	{ "status", run_status },	{ "down", run_down },	    { "capture", run_capture },
+	{ "fault", run_fault },		{ "io-unit", run_io_unit }, { "sync", run_sync },
+	{ "listeners", run_listeners },
 };
 
 static json_t *run(struct command *command)

@@ -157,17 +157,27 @@ static bool has_name(const struct folder *folder, const char *name)
 	return fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static int check_unused(const struct folder *folder, struct error *error)
+/* The first that exists, or NULL. */
+static const char *find_own_name(const struct folder *folder)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(own_names); i++) {
-		if (has_name(folder, own_names[i]) && !has_name(folder, FOLDER_LOCK))
-			return error_set(
-				error, -EEXIST,
-				"%s/%s is in the way and no fabric made it; set WEFT_DIR to "
-				"an empty or new folder",
-				folder->path, own_names[i]);
+		if (has_name(folder, own_names[i]))
+			return own_names[i];
 	}
-	return 0;
+	return NULL;
+}
+
+static int check_unused(const struct folder *folder, struct error *error)
+{
+	const char *name = has_name(folder, FOLDER_LOCK) ? NULL : find_own_name(folder);
+
+	/* A fabric that is starting just now has made its lock file first. */
+	if (!name || has_name(folder, FOLDER_LOCK))
+		return 0;
+	return error_set(
+		error, -EEXIST,
+		"%s/%s is in the way and no fabric made it; set WEFT_DIR to an empty or new folder",
+		folder->path, name);
 }
 
 /* -ESTALE if a stopping daemon removed the file meanwhile. */
@@ -235,7 +245,10 @@ void folder_release(struct folder *folder)
 	/* Otherwise the names may be another fabric's by now. */
 	if (folder_is_held(folder)) {
 		remove_own_names(folder);
-		unlinkat(folder->fd, FOLDER_LOCK, 0);
+		/* What a program wrote meanwhile stays marked as ours, for the next fabric to
+		 * clear. */
+		if (!find_own_name(folder))
+			unlinkat(folder->fd, FOLDER_LOCK, 0);
 		if (folder->created)
 			rmdir(folder->path);
 	}

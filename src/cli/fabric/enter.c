@@ -16,7 +16,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LIBRARY "libweft-hca.so"
+#define LIBRARY	  "libweft-hca.so"
+#define ENV_CACHE "OSM_CACHE_DIR"
 
 int enter_own_path(char path[PATH_MAX], struct error *error)
 {
@@ -78,10 +79,21 @@ static void remove_preload(void)
 	free(old);
 }
 
+/* One that an outer `weft run` chose is another host's. */
+static void forget_cache(void)
+{
+	const char *guid = getenv(FABRIC_ENV_HOST), *cache = getenv(ENV_CACHE);
+	const char *ending = cache ? strstr(cache, "/" FOLDER_MANAGER_CACHE "/0x") : NULL;
+
+	if (cache && (!*cache || (guid && ending && strcmp(strrchr(cache, '/') + 1, guid) == 0)))
+		unsetenv(ENV_CACHE);
+}
+
 bool enter_leave_host(void)
 {
 	if (!getenv(FABRIC_ENV_HOST))
 		return false;
+	forget_cache();
 	unsetenv(FABRIC_ENV_HOST);
 	remove_preload();
 	return true;
@@ -114,9 +126,10 @@ static int add_preload(struct error *error)
 
 static int set_host(const char *name, struct error *error)
 {
-	json_t *request =
-		json_pack("{ss so*}", "command", "host", "name", name ? cli_json_text(name) : NULL);
-	const char *guid, *host_name;
+	json_t *request = json_pack("{ss so*}", "command", "enter", "name",
+				    name ? cli_json_text(name) : NULL);
+	const char *guid, *host_name, *cache;
+	char path[2 * PATH_MAX];
 	struct client client;
 	json_t *host = NULL;
 	int rc = -EPROTO;
@@ -124,7 +137,11 @@ static int set_host(const char *name, struct error *error)
 	if (!client_open(&client, error))
 		host = client_call(&client, json_incref(request), NULL, error);
 	if (host &&
-	    !json_unpack(host, "{ss s[{ss}]}", "name", &host_name, "adapters", "guid", &guid)) {
+	    !json_unpack(host, "{ss ss ss}", "name", &host_name, "guid", &guid, "cache", &cache)) {
+		/* Managers on different hosts, or fabrics, must not share their state. */
+		forget_cache();
+		snprintf(path, sizeof(path), "%s/%s", client.folder.path, cache);
+		setenv(ENV_CACHE, path, false);
 		setenv(FABRIC_ENV_DIR, client.folder.path, true);
 		setenv(FABRIC_ENV_HOST, guid, true);
 		if (getenv("HOSTNAME"))

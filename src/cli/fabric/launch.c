@@ -19,7 +19,6 @@
 #include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -143,7 +142,7 @@ static int place_manager(struct daemon *daemon, struct error *error)
 static int start_manager(struct daemon *daemon, struct error *error)
 {
 	const struct launch *launch = daemon->launch;
-	char own[PATH_MAX], guid[20], cache[PATH_MAX + sizeof(FOLDER_MANAGER_CACHE)];
+	char own[PATH_MAX], guid[20];
 	char *argv[] = { own,
 			 "run",
 			 guid,
@@ -162,9 +161,6 @@ static int start_manager(struct daemon *daemon, struct error *error)
 	if (rc)
 		return rc;
 	snprintf(guid, sizeof(guid), "0x%016" PRIx64, daemon->fabric->nodes[plan.adapter].guid);
-	snprintf(cache, sizeof(cache), "%s/" FOLDER_MANAGER_CACHE, launch->folder.path);
-	if (!*(getenv("OSM_CACHE_DIR") ?: "") && !mkdir(cache, 0700))
-		setenv("OSM_CACHE_DIR", cache, true);
 	plan.log_fd = openat(launch->folder.fd, FOLDER_MANAGER_LOG,
 			     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 	if (plan.log_fd < 0)

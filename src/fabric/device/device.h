@@ -19,6 +19,7 @@ struct device_port {
 	/* Fields that fabric_port also has are stale here; see port_info_get(). */
 	struct ib_port_info info;
 	uint64_t lease_expiry_ms; /* 0 unless the M_Key's lease is running */
+	uint64_t smp_round;	  /* of the wire, in which its own buffer last took an SMP */
 	uint8_t *sl2vl; /* for each input port, when leaving by this one; NULL until set */
 	uint8_t vl_arbitration[2][2 * DEVICE_VL_ARB_CAP];
 	uint8_t cable_lanes, cable_speed;

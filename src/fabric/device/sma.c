@@ -222,10 +222,14 @@ static bool check_m_key(struct sma_request *request, const struct wire_packet *p
 	return false;
 }
 
-/* VL15 has no flow control, so a switch drops the requests that it cannot hold. */
+/*
+ * VL15 has no flow control, so a switch drops a request when the agent's queue is full and the one
+ * buffer of the port that it came in by is too.
+ */
 static bool enqueue(const struct sma_request *request, struct device_node *node)
 {
 	struct fabric *fabric = request->fabric;
+	struct device_port *port = &fabric->device_ports[request->arrival];
 	uint64_t round = wire_round(fabric);
 
 	if (node->smp_round != round) {
@@ -236,8 +240,11 @@ static bool enqueue(const struct sma_request *request, struct device_node *node)
 		node->smps_queued++;
 		return true;
 	}
-	if (!node->smp_queue_depth && !fabric_on_switch(fabric, request->arrival))
+	if (port->smp_round != round ||
+	    (!node->smp_queue_depth && !fabric_on_switch(fabric, request->arrival))) {
+		port->smp_round = round;
 		return true;
+	}
 	fabric_count(fabric, request->arrival, FABRIC_VL15_DROPPED, 1);
 	explain(request, "dropped an SMP", "more arrived at once than it can queue");
 	return false;
