@@ -242,11 +242,16 @@ bool folder_is_held(const struct folder *folder)
 
 void folder_release(struct folder *folder)
 {
+	/* Whoever removed the lock file may have missed what was written meanwhile. */
+	if (folder->lock_fd >= 0 && !folder_is_held(folder)) {
+		close(folder->lock_fd);
+		folder->lock_fd = -1;
+		take_lock(folder, O_CREAT);
+	}
 	/* Otherwise the names may be another fabric's by now. */
 	if (folder_is_held(folder)) {
 		remove_own_names(folder);
-		/* What a program wrote meanwhile stays marked as ours, for the next fabric to
-		 * clear. */
+		/* What a program wrote meanwhile stays marked, for the next fabric to clear. */
 		if (!find_own_name(folder))
 			unlinkat(folder->fd, FOLDER_LOCK, 0);
 		if (folder->created)

@@ -44,6 +44,9 @@ class Fabric(Subnet):
     def addr(self, host: str) -> str:
         return self.weft("addr", host).stdout.strip()
 
+    def lid(self, host: str) -> int:
+        return int(self.weft("addr", "--json", host).json()["adapters"][0]["ports"][0]["lid"])
+
     def launcher(self, host: str | None) -> list[Word]:
         if not host:
             host = self._first_host = self._first_host or self.hosts()[0]

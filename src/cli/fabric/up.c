@@ -17,6 +17,11 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+	EXIT_WAIT_S = 5,
+	EXIT_POLL_US = 10000,
+};
+
 struct up {
 	struct launch launch;
 	char **command; /* NULL without one */
@@ -95,12 +100,35 @@ static void fill_standard_files(void)
 		close(fd);
 }
 
+/* Whether a daemon answers. One that does has logged all that it was told before. */
+static bool sync_with_daemon(void)
+{
+	struct client client;
+	bool answers = !client_open(&client, NULL) &&
+		       client_tell(&client, json_pack("{ss}", "command", "sync"), NULL);
+
+	client_close(&client);
+	return answers;
+}
+
+/* A daemon that was killed, or is stopping, holds the folder for a moment longer. */
+static int claim_when_free(struct folder *folder, struct error *error)
+{
+	uint64_t start_ns = clock_now_ns();
+	int rc;
+
+	while ((rc = folder_claim(folder, error)) == -EBUSY && !sync_with_daemon() &&
+	       clock_seconds_since(start_ns) < EXIT_WAIT_S)
+		usleep(EXIT_POLL_US);
+	return rc;
+}
+
 /* Jobs that each bring their own fabric need not take turns at the default folder. */
 static int claim_folder(struct up *up, struct error *error)
 {
 	struct folder *folder = &up->launch.folder;
 	char path[PATH_MAX + 16];
-	int rc = folder_claim(folder, error);
+	int rc = claim_when_free(folder, error);
 
 	if (rc != -EBUSY || !up->command || *(getenv(FABRIC_ENV_DIR) ?: ""))
 		return rc;
@@ -128,11 +156,7 @@ static void extend_search_path(void)
 /* The log goes with the fabric, and in CI nobody could have asked for it. */
 static void show_explanations(const struct up *up)
 {
-	struct client client;
-
-	if (!client_open(&client, NULL))
-		client_tell(&client, json_pack("{ss}", "command", "sync"), NULL);
-	client_close(&client);
+	sync_with_daemon();
 	launch_show_log(&up->launch.folder, FOLDER_LOG,
 			"the command failed; the end of 'weft log':");
 }
@@ -158,7 +182,6 @@ static int run_command(struct up *up)
 
 static int announce(const struct up *up, uint64_t start_ns)
 {
-
 	int hosts = 0, switches = 0, links = 0, active = 0;
 	json_t *status;
 

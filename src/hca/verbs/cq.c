@@ -169,7 +169,8 @@ int command_create_cq(struct command *command)
 		return refuse(-EINVAL, "ibv_create_cq: there is no completion vector %u",
 			      in.comp_vector);
 	if (in.flags & ~(uint32_t)IB_UVERBS_CQ_FLAGS_IGNORE_OVERRUN)
-		return -EOPNOTSUPP;
+		return refuse(-EOPNOTSUPP,
+			      "ibv_create_cq_ex: completion timestamps are not supported");
 	cq = object_create(command->context, OBJECT_CQ, sizeof(*cq));
 	if (!cq)
 		return -ENOMEM;

@@ -105,19 +105,19 @@ static void wait_until(uint64_t due_ns)
 	progress_wake_by(due_ns);
 }
 
-void link_deliver_held(struct peer *peer, uint64_t now_ns)
+uint64_t link_deliver_held(struct peer *peer, uint64_t now_ns)
 {
 	list_for_each_safe (struct held_packet, held, &peer->held, link) {
 		void *payload;
 
 		if (held->due_ns > now_ns) {
 			wait_until(held->due_ns);
-			return;
+			return held->due_ns;
 		}
 		payload = ring_reserve(&peer->producer, held->header.opcode, held->header.length);
 		if (!payload) {
 			link_stall(peer, NULL);
-			return;
+			return 0;
 		}
 		memcpy(payload, held->payload, held->header.length);
 		ring_commit(&peer->producer, &held->header);
@@ -126,6 +126,7 @@ void link_deliver_held(struct peer *peer, uint64_t now_ns)
 			link_mark_unrung(peer);
 		unhold(peer, held);
 	}
+	return 0;
 }
 
 void link_release_held(uint64_t now_ns)
@@ -133,12 +134,10 @@ void link_release_held(uint64_t now_ns)
 	uint64_t earliest_ns = 0;
 
 	list_for_each (struct peer, peer, &peers, link) {
-		const struct held_packet *next;
+		uint64_t due_ns = link_deliver_held(peer, now_ns);
 
-		link_deliver_held(peer, now_ns);
-		next = list_first(&peer->held, struct held_packet, link);
-		if (next && next->due_ns > now_ns && (!earliest_ns || next->due_ns < earliest_ns))
-			earliest_ns = next->due_ns;
+		if (due_ns && (!earliest_ns || due_ns < earliest_ns))
+			earliest_ns = due_ns;
 	}
 	if (engine.segment->held_until_ns != earliest_ns)
 		engine.segment->held_until_ns = earliest_ns;

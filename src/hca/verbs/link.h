@@ -93,5 +93,7 @@ void link_forget(void);
 
 /* Delivers the held packets that are due. */
 void link_release_held(uint64_t now_ns);
-void link_deliver_held(struct peer *peer, uint64_t now_ns);
+
+/* Does so for one peer, and returns when its next is due. 0 if none waits for a time. */
+uint64_t link_deliver_held(struct peer *peer, uint64_t now_ns);
 void link_discard_held(struct peer *peer);

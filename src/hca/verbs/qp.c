@@ -355,7 +355,9 @@ int command_create_qp(struct command *command)
 			      "ibv_create_qp: type %u is not supported; RC, UC and UD are",
 			      in->qp_type);
 	if (command->extended && (in->comp_mask || in->create_flags))
-		return -EOPNOTSUPP;
+		return refuse(
+			-EOPNOTSUPP,
+			"ibv_create_qp_ex: creation flags and receive hashing are not supported");
 	rc = engine_start();
 	if (rc)
 		return rc;

@@ -353,17 +353,43 @@ static void window_invalidated_by_a_send(void)
 	is_refused(IBV_WR_RDMA_WRITE, 8192, 1, IBV_WC_REM_ACCESS_ERR, "has withdrawn");
 }
 
-static void limits_and_missing_features(void)
+#define IS_UNSUPPORTED(call) (errno = 0, !(call) && errno == EOPNOTSUPP)
+
+/* Those that the manual lists. */
+static void missing_features(void)
 {
 	struct ibv_qp_init_attr raw = { .qp_type = IBV_QPT_RAW_PACKET };
+	struct ibv_qp_init_attr_ex flagged = { .qp_type = IBV_QPT_UD,
+					       .comp_mask = IBV_QP_INIT_ATTR_PD |
+							    IBV_QP_INIT_ATTR_CREATE_FLAGS,
+					       .create_flags = IBV_QP_CREATE_BLOCK_SELF_MCAST_LB };
 	struct ibv_xrcd_init_attr domain = {
 		.comp_mask = IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, .fd = -1
 	};
+	struct ibv_cq_init_attr_ex stamped = { .cqe = 1,
+					       .wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP };
+	struct ibv_qp_attr migration = { .path_mig_state = IBV_MIG_REARM };
 
+	join((struct options){ 0 });
+	raw.send_cq = raw.recv_cq = flagged.send_cq = flagged.recv_cq = me.cq;
+	flagged.pd = me.pd;
+	CHECK(IS_UNSUPPORTED(ibv_create_qp(me.pd, &raw)));
+	CHECK(IS_UNSUPPORTED(ibv_create_qp_ex(me.context, &flagged)));
+	CHECK(IS_UNSUPPORTED(ibv_open_xrcd(me.context, &domain)));
+	CHECK(IS_UNSUPPORTED(ibv_create_cq_ex(me.context, &stamped)));
+	CHECK(IS_UNSUPPORTED(ibv_create_wq(me.context, &(struct ibv_wq_init_attr){ 0 })));
+	CHECK(IS_UNSUPPORTED(ibv_create_flow(me.qp, &(struct ibv_flow_attr){ 0 })));
+	CHECK(IS_UNSUPPORTED(ibv_alloc_dm(me.context, &(struct ibv_alloc_dm_attr){ 0 })));
+	CHECK(IS_UNSUPPORTED(ibv_reg_dmabuf_mr(me.pd, 0, 4096, 0, 0, 0)));
+	CHECK(IS_UNSUPPORTED(
+		ibv_create_counters(me.context, &(struct ibv_counters_init_attr){ 0 })));
+	CHECK(ibv_modify_qp(me.qp, &migration, IBV_QP_PATH_MIG_STATE) == EOPNOTSUPP);
+	CHECK(ibv_modify_qp_rate_limit(me.qp, &(struct ibv_qp_rate_limit_attr){ 0 }) == EOPNOTSUPP);
+}
+
+static void refused_calls(void)
+{
 	set_up((struct options){ 0 });
-	raw.send_cq = raw.recv_cq = me.cq;
-	CHECK(!ibv_create_qp(me.pd, &raw) && errno == EOPNOTSUPP);
-	CHECK(!ibv_open_xrcd(me.context, &domain) && errno == EOPNOTSUPP);
 	CHECK(!ibv_reg_mr(me.pd, (void *)4096, 4096, 0) && errno == EFAULT);
 	CHECK(!ibv_reg_mr(me.pd, me.buffer, 4096, IBV_ACCESS_REMOTE_WRITE) && errno == EINVAL);
 	expect_log("need IBV_ACCESS_LOCAL_WRITE");
@@ -395,6 +421,7 @@ const struct test_case cases[] = {
 	CASE(datagram_rules),
 	CASE(window_has_bounds),
 	CASE(window_invalidated_by_a_send),
-	CASE(limits_and_missing_features),
+	CASE(missing_features),
+	CASE(refused_calls),
 	{ NULL, NULL },
 };
