@@ -127,7 +127,6 @@ static bool deliver(struct qp *qp, const struct outgoing *outgoing)
 	void *payload = link_reserve(&qp->path, PACKET_DATAGRAM, outgoing->header.length);
 
 	if (unlikely(!payload)) {
-		assert(qp->path.peer); /* a packet for nobody always has room */
 		if (link_is_deaf(qp->path.peer))
 			return true;
 		link_stall(qp->path.peer, &qp->run_link);

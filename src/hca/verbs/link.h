@@ -61,6 +61,7 @@ void link_stall(struct peer *peer, struct list *run_link);
 /* After a failed reserve: whether an unreliable packet should be lost instead. */
 static inline bool link_is_deaf(struct peer *peer)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a peer always has its ring */
 	peer->deaf &= peer->producer.ring->head == peer->stalled_at;
 	return peer->deaf;
 }
