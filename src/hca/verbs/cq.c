@@ -72,6 +72,7 @@ static int take(struct cq *cq, int room, struct ibv_wc *completions)
 
 int cq_poll(struct cq *cq, int room, struct ibv_wc *completions)
 {
+	size_t handled = 0;
 	int taken = 0;
 
 	if (cq_count(cq) || engine_has_work()) {
@@ -79,13 +80,13 @@ int cq_poll(struct cq *cq, int room, struct ibv_wc *completions)
 		/* Packets wait in their ring while the program is behind, as credits make them. */
 		if (!cq_count(cq) || index_load(&engine.polls) % POLLS_PER_PROGRESS == 0) {
 			engine.may_defer = engine.polling;
-			engine_progress();
+			handled = engine_progress();
 			engine.may_defer = false;
 		}
 		taken = take(cq, room, completions);
 		engine_unlock();
 	}
-	progress_note_poll(taken);
+	progress_note_poll(taken || handled);
 	return taken;
 }
 

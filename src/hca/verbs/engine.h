@@ -85,7 +85,7 @@ bool engine_has_work(void);
 /* Starts the thread, and returns once peers can tell from it that this process lives. */
 int progress_start(void);
 
-/* Without the lock, at each poll: `found` says whether the program got a completion. */
+/* Without the lock, at each poll: `found` says whether it met a completion or a packet. */
 void progress_note_poll(bool found);
 
 /* The program is about to sleep until a completion, so peers must wake the thread. */
