@@ -58,10 +58,9 @@ static size_t decode_utf16(char *out, const uint8_t *bytes, size_t size, bool bi
 	return (size_t)(end - out);
 }
 
-int text_from_bytes(struct text *text, const char *name, const void *bytes, size_t size,
-		    struct error *error)
+static int decode(struct text *text, const char *name, const void *bytes, size_t size,
+		  enum encoding encoding, struct error *error)
 {
-	enum encoding encoding = detect_encoding(bytes, size);
 	char *data = malloc(encoding == UTF8 ? size + 1 : size / 2 * 3 + 1);
 
 	*text = (struct text){ .name = name };
@@ -81,6 +80,12 @@ int text_from_bytes(struct text *text, const char *name, const void *bytes, size
 	text->data = data;
 	text->cursor = data + (strncmp(data, "\xef\xbb\xbf", 3) ? 0 : 3);
 	return 0;
+}
+
+int text_from_bytes(struct text *text, const char *name, const void *bytes, size_t size,
+		    struct error *error)
+{
+	return decode(text, name, bytes, size, detect_encoding(bytes, size), error);
 }
 
 static int read_all(int fd, char **bytes, size_t *size)
@@ -124,11 +129,108 @@ int text_open(struct text *text, const char *path, struct error *error)
 	return rc;
 }
 
+/* The length of the bytes up to and with the last `ending`, or 0. */
+static size_t cut_after(const uint8_t *bytes, size_t size, enum encoding encoding, char ending)
+{
+	size_t unit = encoding == UTF8 ? 1 : 2;
+	uint8_t wanted[2] = { 0 };
+
+	wanted[encoding == UTF16_BIG] = (uint8_t)ending;
+	while (size && memcmp(bytes + size - unit, wanted, unit) != 0)
+		size -= unit;
+	return size;
+}
+
+static int scan_pieces(FILE *in, uint8_t *bytes, const char *name, text_piece_fn *take,
+		       void *context, struct error *error)
+{
+	size_t size = fread(bytes, 1, TEXT_PIECE_SIZE, in);
+	enum encoding encoding = detect_encoding(bytes, size);
+	unsigned line = 0;
+	int rc = 0;
+
+	while (!rc && size && !ferror(in)) {
+		size_t whole =
+			size < TEXT_PIECE_SIZE ? size : cut_after(bytes, size, encoding, '\n');
+		struct text piece;
+
+		if (!whole)
+			whole = cut_after(bytes, size, encoding, '\r');
+		rc = decode(&piece, name, bytes, whole ? whole : size, encoding, error);
+		piece.line = line;
+		if (!rc)
+			rc = whole ? take(context, &piece)
+				   : error_at(error, -EFBIG, name, line + 1,
+					      "this line is longer than the limit of %d MiB",
+					      TEXT_PIECE_SIZE >> 20);
+		line = piece.line;
+		text_close(&piece);
+		size -= whole;
+		memmove(bytes, bytes + whole, size);
+		size += fread(bytes + size, 1, TEXT_PIECE_SIZE - size, in);
+	}
+	return !rc && ferror(in) ? error_at(error, -errno, name, 0, "%s", strerror(errno)) : rc;
+}
+
+int text_scan(const char *path, text_piece_fn *take, void *context, struct error *error)
+{
+	bool is_stdin = strcmp(path, "-") == 0;
+	FILE *in = is_stdin ? stdin : fopen(path, "re");
+	uint8_t *bytes;
+	int rc;
+
+	if (!in)
+		return error_at(error, -errno, path, 0, "%s", strerror(errno));
+	bytes = malloc(TEXT_PIECE_SIZE);
+	rc = bytes ? scan_pieces(in, bytes, is_stdin ? "standard input" : path, take, context,
+				 error)
+		   : error_at(error, -ENOMEM, path, 0, "out of memory");
+	free(bytes);
+	if (!is_stdin)
+		fclose(in);
+	return rc;
+}
+
 void text_close(struct text *text)
 {
 	free(text->data);
 	text->data = NULL;
 	text->cursor = NULL;
+}
+
+/* The ASCII that a word processor turned into the punctuation at `in`, or 0. */
+static char plain_punctuation(const char *in)
+{
+	if (strncmp(in, "\xe2\x80", 2) != 0 || !in[2])
+		return 0;
+	if (strchr("\x98\x99", in[2]))
+		return '\'';
+	if (strchr("\x9c\x9d", in[2]))
+		return '"';
+	return strchr("\x93\x94", in[2]) ? '-' : 0;
+}
+
+void text_tidy(struct text *text, bool straighten)
+{
+	char *out = strpbrk(text->cursor, "\033\xc2\xe2");
+
+	if (!out)
+		return;
+	for (const char *in = out; *in;) {
+		if (in[0] == '\033' && in[1] == '[') {
+			in += 2 + strspn(in + 2, "0123456789;?");
+			in += *in >= '@';
+		} else if (in[0] == '\xc2' && in[1] == '\xa0') {
+			*out++ = ' ';
+			in += 2;
+		} else if (straighten && plain_punctuation(in)) {
+			*out++ = plain_punctuation(in);
+			in += 3;
+		} else {
+			*out++ = *in++;
+		}
+	}
+	*out = '\0';
 }
 
 char *text_next_line(struct text *text)

@@ -5,7 +5,8 @@
 #include "base/error.h"
 
 enum {
-	TEXT_SIZE_MAX = 256 << 20
+	TEXT_SIZE_MAX = 256 << 20,
+	TEXT_PIECE_SIZE = 1 << 20,
 };
 
 /* A whole file in memory, as UTF-8 with no byte-order mark. */
@@ -23,6 +24,21 @@ int text_open(struct text *text, const char *path, struct error *error);
 int text_from_bytes(struct text *text, const char *name, const void *bytes, size_t size,
 		    struct error *error);
 void text_close(struct text *text);
+
+/* Reads all the lines of `piece`, and returns 0 to go on. Their numbers are those of the file. */
+typedef int text_piece_fn(void *context, struct text *piece);
+
+/*
+ * Like text_open() for a file of any size, which it hands to `take` some whole lines at a time.
+ * Returns 0, a negative errno, or what `take` stopped it with.
+ */
+int text_scan(const char *path, text_piece_fn *take, void *context, struct error *error);
+
+/*
+ * Undoes what terminals and documents do to the rest of the text: control sequences, no-break
+ * spaces and, if asked to, curled quotes and long dashes.
+ */
+void text_tidy(struct text *text, bool straighten);
 
 /* The next line without its LF, CRLF or CR, or NULL. The caller may change it in place. */
 char *text_next_line(struct text *text);

@@ -113,29 +113,52 @@ int route_dump_write(FILE *out, const struct topo *topo, const struct route_tabl
 }
 
 struct reader {
-	struct text text;
+	const char *name;
+	unsigned line;
 	const struct topo *topo;
 	struct route_tables tables;
 	struct map port_by_guid;
+	bool *listed;	    /* by row */
 	uint8_t *row;	    /* NULL while the switch is one that the graph lacks */
 	unsigned open_line; /* of the heading whose table has not ended, or 0 */
+	bool tables_end;    /* files that people write often have no closing lines at all */
 	unsigned known, unknown;
 	struct error *error;
 };
+
+static int refuse(const struct reader *reader, const char *problem)
+{
+	return error_at(reader->error, -EINVAL, reader->name, reader->line, "%s", problem);
+}
+
+static int check_table_ended(const struct reader *reader)
+{
+	if (!reader->open_line || !reader->tables_end)
+		return 0;
+	return error_at(reader->error, -EINVAL, reader->name, reader->line,
+			"the table that starts on line %u is cut short", reader->open_line);
+}
 
 static int read_heading(struct reader *reader, const char *line)
 {
 	const char *guid = strstr(line, " guid 0x");
 	uint32_t node;
 
+	if (check_table_ended(reader))
+		return -EINVAL;
 	if (!guid)
-		return error_at(reader->error, -EINVAL, reader->text.name, reader->text.line,
-				"this heading names no switch GUID");
+		return refuse(reader, "this heading names no switch GUID");
 	node = topo_find_node(reader->topo, strtoull(guid + strlen(" guid "), NULL, 16));
 	reader->row = route_tables_row(&reader->tables, node);
-	reader->open_line = reader->text.line;
-	reader->known += reader->row != NULL;
-	reader->unknown += reader->row == NULL;
+	reader->open_line = reader->line;
+	if (!reader->row) {
+		reader->unknown++;
+		return 0;
+	}
+	if (reader->listed[reader->tables.row_of_node[node]])
+		return refuse(reader, "this switch has a table already; give one dump at a time");
+	reader->listed[reader->tables.row_of_node[node]] = true;
+	reader->known++;
 	return 0;
 }
 
@@ -151,7 +174,10 @@ static uint32_t translate(const struct reader *reader, uint32_t lid, const char 
 	if (!map_get(&reader->port_by_guid, strtoull(guid + strlen("portguid "), NULL, 16), &index))
 		return 0;
 	port = &reader->topo->ports[index];
-	return port->lid + (lid & ((1U << port->lmc) - 1));
+	lid = port->lid + (lid & ((1U << port->lmc) - 1));
+
+	/* Where the file's LMC is the greater, a port keeps the routes to its lowest LIDs. */
+	return lid < reader->tables.stride && reader->row[lid] == IB_PORT_NONE ? lid : 0;
 }
 
 static int read_entry(struct reader *reader, const char *line)
@@ -159,35 +185,33 @@ static int read_entry(struct reader *reader, const char *line)
 	char *after_lid, *after_port;
 	unsigned long lid = strtoul(line, &after_lid, 16);
 	unsigned long port = strtoul(after_lid, &after_port, 10);
-	const char *problem = NULL;
 
 	if (!reader->open_line)
-		problem = "an entry stands outside any 'Unicast lids' table";
-	else if (after_port == after_lid || !isspace((unsigned char)*after_lid) ||
-		 (*after_port && !strchr(" \t:#", *after_port)))
-		problem = "expected a LID and a port, such as '0x0001 017'";
-	else if (lid > IB_LID_UNICAST_MAX)
-		problem = "this is not a unicast LID";
-	else if (port > IB_PORT_NONE)
-		problem = "a port cannot be above 255";
-	if (problem)
-		return error_at(reader->error, -EINVAL, reader->text.name, reader->text.line, "%s",
-				problem);
+		return refuse(reader, "an entry stands outside any 'Unicast lids' table");
+	if (after_port == after_lid || !isspace((unsigned char)*after_lid) ||
+	    (*after_port && !strchr(" \t:#", *after_port)))
+		return refuse(reader, "expected a LID and a port, such as '0x0001 017'");
+	if (lid > IB_LID_UNICAST_MAX)
+		return refuse(reader, "this is not a unicast LID");
+	if (port > IB_PORT_NONE)
+		return refuse(reader, "a port cannot be above 255");
 
-	lid = translate(reader, (uint32_t)lid, after_port);
-	if (reader->row && lid && lid < reader->tables.stride)
+	lid = reader->row ? translate(reader, (uint32_t)lid, after_port) : 0;
+	if (lid && lid < reader->tables.stride)
 		reader->row[lid] = (uint8_t)port;
 	return 0;
 }
 
-static int read_lines(struct reader *reader)
+static int read_lines(void *context, struct text *text)
 {
-	const char *path = reader->text.name;
-	bool tables_end = false;
+	struct reader *reader = context;
 	char *line;
 	int rc = 0;
 
-	while (!rc && (line = text_next_line(&reader->text))) {
+	reader->name = text->name;
+	text_tidy(text, false);
+	while (!rc && (line = text_next_line(text))) {
+		reader->line = text->line;
 		line = text_trim(line);
 		if (line[0] == '0' && tolower((unsigned char)line[1]) == 'x') {
 			rc = read_entry(reader, line);
@@ -195,47 +219,66 @@ static int read_lines(struct reader *reader)
 			rc = read_heading(reader, line);
 		} else if (isdigit((unsigned char)line[0]) && strstr(line, "lids dumped")) {
 			reader->open_line = 0;
-			tables_end = true;
+			reader->tables_end = true;
 		}
 	}
-	if (rc)
-		return rc;
-	/* Files that people write for the file engine often have no closing lines at all. */
-	if (reader->open_line && tables_end)
-		return error_at(reader->error, -EINVAL, path, reader->text.line,
-				"the file is cut short, in the table that starts on line %u",
-				reader->open_line);
+	return rc;
+}
+
+static int check_whole(struct reader *reader)
+{
+	const struct topo *topo = reader->topo;
+	unsigned switches = 0;
+
+	if (check_table_ended(reader))
+		return -EINVAL;
+	reader->line = 0;
+	if (!reader->known && reader->unknown)
+		return refuse(reader, "none of its switches is in this fabric");
 	if (!reader->known)
-		return error_at(reader->error, -EINVAL, path, 0, "%s",
-				reader->unknown
-					? "none of its switches is in this fabric"
-					: "holds no tables; give the output of dump_fts, or "
-					  "opensm-lfts.dump");
+		return refuse(reader,
+			      "holds no tables; give the output of dump_fts, or opensm-lfts.dump");
+	for (uint32_t node = 0; node < topo->node_count; node++)
+		switches +=
+			topo_is_switch(topo, node) && topo->ports[topo->nodes[node].first_port].lid;
 	if (reader->unknown)
-		log_warning("%s: %u of its switches are not in this fabric", path, reader->unknown);
+		log_warning("%s: %u of its switches are not in this fabric", reader->name,
+			    reader->unknown);
+	if (reader->known < switches)
+		log_warning("%s: has tables for only %u of the fabric's %u switches", reader->name,
+			    reader->known, switches);
 	return 0;
+}
+
+static int reader_start(struct reader *reader)
+{
+	const struct topo *topo = reader->topo;
+	int rc = route_tables_fit(&reader->tables, topo, 0);
+
+	for (uint32_t i = 0; !rc && i < topo->port_count; i++)
+		if (topo->ports[i].lid)
+			rc = map_put(&reader->port_by_guid, topo->ports[i].guid, i);
+	reader->listed = calloc(reader->tables.row_count + 1, sizeof(*reader->listed));
+	return rc || !reader->listed ? error_set(reader->error, -ENOMEM, "out of memory") : 0;
 }
 
 int route_dump_read(const char *path, const struct topo *topo, struct route_tables *tables,
 		    struct error *error)
 {
-	struct reader reader = { .topo = topo, .error = error };
-	int rc = text_open(&reader.text, path, error);
+	struct reader reader = { .name = path, .topo = topo, .error = error };
+	int rc = reader_start(&reader);
 
-	if (rc)
-		return rc;
-	rc = route_tables_fit(&reader.tables, topo, 0);
-	for (uint32_t i = 0; !rc && i < topo->port_count; i++)
-		if (topo->ports[i].lid)
-			rc = map_put(&reader.port_by_guid, topo->ports[i].guid, i);
-	rc = rc ? error_set(error, rc, "out of memory") : read_lines(&reader);
+	if (!rc)
+		rc = text_scan(path, read_lines, &reader, error);
+	if (!rc)
+		rc = check_whole(&reader);
 	if (!rc) {
 		route_tables_free(tables);
 		*tables = reader.tables;
 	} else {
 		route_tables_free(&reader.tables);
 	}
+	free(reader.listed);
 	map_clear(&reader.port_by_guid);
-	text_close(&reader.text);
 	return rc;
 }

@@ -54,6 +54,7 @@ int route_roots_read(const char *path, const struct topo *topo, const struct rou
 	if (rc)
 		return rc;
 	*root_count = 0;
+	text_tidy(&text, false);
 	while (!rc && (line = text_next_line(&text))) {
 		uint64_t guid;
 		uint32_t at;

@@ -47,41 +47,10 @@ void draft_free(struct draft *draft)
 	topo_destroy(draft->topo);
 }
 
-/* The ASCII that a word processor turned into the punctuation at `in`, or 0. */
-static char plain_punctuation(const char *in)
-{
-	if (strncmp(in, "\xe2\x80", 2) != 0 || !in[2])
-		return 0;
-	if (strchr("\x98\x99", in[2]))
-		return '\'';
-	if (strchr("\x9c\x9d", in[2]))
-		return '"';
-	return strchr("\x93\x94", in[2]) ? '-' : 0;
-}
-
 void draft_tidy(struct text *text)
 {
-	char *out = strpbrk(text->cursor, "\033\xc2\xe2");
 	/* Where the quotes of the format survived, any others are part of a description. */
-	bool curled = out && !strstr(text->cursor, "\"[") && !strstr(text->cursor, "' - '");
-
-	if (!out)
-		return;
-	for (const char *in = out; *in;) {
-		if (in[0] == '\033' && in[1] == '[') {
-			in += 2 + strspn(in + 2, "0123456789;?");
-			in += *in >= '@';
-		} else if (in[0] == '\xc2' && in[1] == '\xa0') {
-			*out++ = ' ';
-			in += 2;
-		} else if (curled && plain_punctuation(in)) {
-			*out++ = plain_punctuation(in);
-			in += 3;
-		} else {
-			*out++ = *in++;
-		}
-	}
-	*out = '\0';
+	text_tidy(text, !strstr(text->cursor, "\"[") && !strstr(text->cursor, "' - '"));
 }
 
 /* The node called `id`, or TOPO_NONE and the free key to file it under. */
