@@ -69,7 +69,7 @@ static void list_paths(struct sa_request *request, size_t unit)
 {
 	const struct ibv_path_record *record = sa_query(request);
 	const struct sa_path_query query = { record, request->components };
-	size_t last = SIZE_MAX;
+	size_t choice = request->resume_at, last = SIZE_MAX;
 	struct lids from, to;
 
 	if (!pick_end(request->snapshot, request->source, &unit, &from) ||
@@ -79,12 +79,18 @@ static void list_paths(struct sa_request *request, size_t unit)
 		from = (struct lids){ from.port, be16toh(record->slid), 1 };
 	if (sa_gives(request, IB_PATH_BY_DLID))
 		to = (struct lids){ to.port, be16toh(record->dlid), 1 };
+	if (!choice)
+		request->unit_count = request->count;
 	if (sa_gives(request, IB_PATH_BY_COUNT) && !request->enough)
-		last = request->count + (record->reversible_numpath & IB_PATH_COUNT);
-	for (size_t choice = 0;
-	     choice < choice_count(&from, &to) && request->count < last && !sa_is_done(request);
-	     choice++)
-		add_choice(request, &query, &from, &to, choice);
+		last = request->unit_count + (record->reversible_numpath & IB_PATH_COUNT);
+	request->resume_at = 0;
+	while (choice < choice_count(&from, &to) && request->count < last && !sa_is_done(request)) {
+		if (sa_turn_is_over(request)) {
+			request->resume_at = choice;
+			return;
+		}
+		add_choice(request, &query, &from, &to, choice++);
+	}
 }
 
 /* The port that a GID, a LID or both name, or ANY_PORT. Returns a status. */

@@ -175,16 +175,16 @@ static int begin(struct sa_request *request)
 
 bool sa_request_step(struct sa_request *request)
 {
-	size_t turn_ends = request->work + TURN_WORK;
-
+	request->turn_ends = request->work + TURN_WORK;
 	if (!request->snapshot) {
 		request->snapshot = sm_snapshot_hold(request->sa->snapshot);
 		request->status |= begin(request);
 	}
 	while (request->next_unit < request->end_unit && !sa_is_done(request)) {
-		if (request->work >= turn_ends)
+		if (sa_turn_is_over(request))
 			return false;
-		request->type->list(request, request->next_unit++);
+		request->type->list(request, request->next_unit);
+		request->next_unit += !request->resume_at;
 		if (++request->work > SA_REQUEST_WORK_MAX)
 			request->status = sa_refuse(request, IB_SA_STATUS(NO_RESOURCES),
 						    "the search is too wide; give more components");
@@ -197,14 +197,13 @@ bool sa_request_step(struct sa_request *request)
 /* The kernel holds a table until the client has taken it, and never says when that was. */
 static int pay_for_table(struct sa_request *request, size_t size)
 {
-	uint64_t now_ms = request->sa->time.now_ms;
-	uint64_t paid_ms =
-		MAX(request->client->tables_paid_ms, now_ms) + size / SA_PORT_TABLE_BYTES_PER_MS;
+	uint64_t earned = request->sa->time.now_ms * SA_PORT_TABLE_BYTES_PER_MS;
+	uint64_t spent = MAX(request->client->table_bytes_spent, earned) + size;
 
-	if (paid_ms - now_ms > SA_PORT_TABLE_BYTES_BURST / SA_PORT_TABLE_BYTES_PER_MS)
+	if (spent - earned > SA_PORT_TABLE_BYTES_BURST)
 		return sa_refuse(request, IB_SA_STATUS(NO_RESOURCES),
 				 "it asks for large tables too often");
-	request->client->tables_paid_ms = paid_ms;
+	request->client->table_bytes_spent = spent;
 	return 0;
 }
 

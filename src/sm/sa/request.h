@@ -41,7 +41,9 @@ struct sa_request {
 	struct sm_snapshot *snapshot;
 	uint32_t port; /* the requester's */
 	size_t next_unit, end_unit;
-	size_t work;
+	size_t resume_at;  /* list() sets this to get the same unit again in the next turn */
+	size_t unit_count; /* for list(): the count of records when the unit began */
+	size_t work, turn_ends;
 	size_t enough;		      /* a search may stop at this many records; 0 for no limit */
 	uint32_t source, destination; /* for find() to tell list() which ports were named */
 	uint8_t mask[SA_RECORD_MAX];  /* the bits of the query that count */
@@ -103,6 +105,11 @@ static inline void sa_offer(struct sa_request *request, const void *record)
 static inline bool sa_is_done(const struct sa_request *request)
 {
 	return request->status || (request->enough && request->count >= request->enough);
+}
+
+static inline bool sa_turn_is_over(const struct sa_request *request)
+{
+	return request->work >= request->turn_ends;
 }
 
 /* Logs why, within limits, and returns `status`. */

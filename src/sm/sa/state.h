@@ -10,8 +10,8 @@
 struct sa_client {
 	uint64_t guid;
 	struct list requests;
-	struct list turn;	 /* in sa->turns while it has requests */
-	uint64_t tables_paid_ms; /* when its allowance will have covered the tables sent to it */
+	struct list turn;			   /* in sa->turns while it has requests */
+	uint64_t table_bytes_spent;		   /* of an allowance that grows with the clock */
 	size_t waiting, groups, members, services; /* what counts against its limits */
 	struct list memberships;		   /* the port's own, whoever asked for them */
 	struct list subscriptions;
