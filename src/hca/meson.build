@@ -7,6 +7,7 @@ hca_sources = hca_table_sources + files(
   'libc/stat.c',
   'net/interface.c',
   'net/names.c',
+  'net/netlink.c',
   'net/socket.c',
   'path.c',
 )

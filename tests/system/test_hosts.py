@@ -86,6 +86,38 @@ def test_each_cabled_port_has_an_interface(net):
     assert listed[-3:] == [each["address"] for each in found]
 
 
+def test_ip_shows_the_interfaces(net):
+    def addresses(*words):
+        links = net.run("many", "ip", "-j", *words).json()
+        return [(link["ifname"], each["local"]) for link in links
+                for each in link.get("addr_info", []) if each]
+
+    expected = [(each["name"], each["address"]) for each in interfaces(net, "many")]
+    assert addresses("addr") == addresses("-4", "addr") == [("lo", "127.0.0.1"), *expected]
+    assert addresses("addr", "show", "ib1") == [expected[1]]
+    assert addresses("addr", "show", "lo") == [("lo", "127.0.0.1")]
+    assert addresses("-6", "addr") == []
+    link, = net.run("many", "ip", "-j", "link", "show", "ib2").json()
+    assert (link["link_type"], link["operstate"], link["mtu"]) == ("infiniband", "UP", 2044)
+    assert link["address"].endswith("fe:80:00:00:00:00:00:00:00:00:00:00:00:00:04:02")
+    assert "does not exist" in net.run("many", "ip", "link", "show", "ib3", check=False).stderr
+
+
+def test_netlink_answers_can_be_polled_peeked_at_and_read(net):
+    result = net.run("one", *python("""
+        import os, select, struct
+        link = socket(AF_NETLINK, SOCK_RAW, NETLINK_ROUTE)
+        for kind in 18, 22:  # RTM_GETLINK and RTM_GETADDR, both as dumps
+            link.send(struct.pack("IHHII4x", 20, kind, 0x301, kind, 0))
+        assert select.select([link], [], [], 20)[0]
+        size = link.recv_into(bytearray(1), 1, MSG_PEEK | MSG_TRUNC)
+        links, addresses = link.recv(8192), os.read(link.fileno(), 8192)
+        print(len(links) == size, b"ib0" in links, inet_aton(gethostbyname("one")) in addresses,
+              struct.unpack_from("8xI", addresses)[0], select.select([link], [], [], 0)[0])
+        """))
+    assert result.stdout == "True True True 22 []\n"
+
+
 @pytest.mark.parametrize("family, wildcard", [("AF_INET", "0.0.0.0"), ("AF_INET6", "::")])
 def test_hosts_have_tcp_ports_of_their_own(net, family, wildcard):
     port = free_port()

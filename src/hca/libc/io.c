@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The calls that use a descriptor. On any but ours they cost two loads and a jump. */
+/* The calls that use a descriptor. On any but ours they cost a few loads and a jump. */
 #include "hca/libc.h"
 #include "hca/net/net.h"
+#include "hca/net/netlink.h"
 #include "hca/table.h"
 
 #include <pthread.h>
@@ -39,7 +40,8 @@ INTERPOSE(ssize_t, read, int fd, void *buffer, size_t size)
 	struct hca_file *file = table_pin(fd);
 
 	if (!file)
-		return libc(read)(fd, buffer, size);
+		return netlink_may_answer(fd) ? recv(fd, buffer, size, 0)
+					      : libc(read)(fd, buffer, size);
 	return read_and_unpin((struct pin){ fd, file }, buffer, size);
 }
 

@@ -3,42 +3,17 @@
  * The interfaces ib0, ib1 and so on. A host lists them and loopback, but not the machine's others:
  * a program that gave one of their addresses to its peers would not be found there.
  */
+#include "hca/net/interface.h"
+
 #include "fabric/shared/address.h"
 #include "hca/libc.h"
 #include "hca/net/net.h"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <net/if_arp.h>
-#include <netpacket/packet.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-
-enum {
-	IB_QUEUE_LENGTH = 256,
-	IB_FLAGS = IFF_UP | IFF_BROADCAST | IFF_RUNNING | IFF_MULTICAST,
-	LOOPBACK_INDEX = 1,
-};
-
-/* IPoIB's hardware address. */
-struct link_address {
-	uint8_t flags_and_qpn[4];
-	uint8_t gid[16];
-};
-
-struct interface {
-	char name[IFNAMSIZ];
-	unsigned index;
-	struct sockaddr_in address, mask, broadcast;
-	struct link_address hardware;
-	union {
-		struct sockaddr_ll header;
-		struct sockaddr_storage room; /* sll_addr is too short for ours */
-	} link;
-	struct ifaddrs entries[2];
-};
 
 static struct interface interfaces[FABRIC_INTERFACES_MAX];
 static unsigned interface_count;
@@ -106,8 +81,7 @@ static bool have_interfaces(void)
 	return hca_identity() && !pthread_once(&once, describe_all);
 }
 
-/* `name` need not end within `size` bytes. */
-static const struct interface *find_by_name(const char *name, size_t size)
+const struct interface *interface_by_name(const char *name, size_t size)
 {
 	size_t length = strnlen(name, size);
 
@@ -120,7 +94,7 @@ static const struct interface *find_by_name(const char *name, size_t size)
 	return NULL;
 }
 
-static const struct interface *find_by_index(unsigned index)
+const struct interface *interface_by_index(unsigned index)
 {
 	if (index < FABRIC_IB0_INDEX || !have_interfaces())
 		return NULL;
@@ -150,14 +124,14 @@ INTERPOSE(int, getifaddrs, struct ifaddrs **list)
 
 INTERPOSE(unsigned, if_nametoindex, const char *name)
 {
-	const struct interface *ib = find_by_name(name, IFNAMSIZ);
+	const struct interface *ib = interface_by_name(name, IFNAMSIZ);
 
 	return ib ? ib->index : libc(if_nametoindex)(name);
 }
 
 INTERPOSE(char *, if_indextoname, unsigned index, char *name)
 {
-	const struct interface *ib = find_by_index(index);
+	const struct interface *ib = interface_by_index(index);
 
 	return ib ? memcpy(name, ib->name, IFNAMSIZ) : libc(if_indextoname)(index, name);
 }
@@ -184,7 +158,8 @@ INTERPOSE(struct if_nameindex *, if_nameindex, void)
 
 INTERPOSE(int, setsockopt, int fd, int level, int option, const void *value, socklen_t size)
 {
-	if (level == SOL_SOCKET && option == SO_BINDTODEVICE && value && find_by_name(value, size))
+	if (level == SOL_SOCKET && option == SO_BINDTODEVICE && value &&
+	    interface_by_name(value, size))
 		return libc(setsockopt)(fd, level, option, "lo", sizeof("lo"));
 	return libc(setsockopt)(fd, level, option, value, size);
 }
@@ -271,12 +246,12 @@ bool net_interface_ioctl(int fd, unsigned long request, void *argument, int *rc)
 		return true;
 	}
 	if (request == SIOCGIFNAME) {
-		ib = find_by_index((unsigned)query->ifr_ifindex);
+		ib = interface_by_index((unsigned)query->ifr_ifindex);
 		if (ib)
 			memcpy(query->ifr_name, ib->name, IFNAMSIZ);
 		return ib;
 	}
-	ib = names_an_interface(request) ? find_by_name(query->ifr_name, IFNAMSIZ) : NULL;
+	ib = names_an_interface(request) ? interface_by_name(query->ifr_name, IFNAMSIZ) : NULL;
 	if (ib)
 		*rc = query_interface(ib, request, query);
 	return ib;

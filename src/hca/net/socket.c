@@ -7,6 +7,7 @@
  */
 #include "hca/libc.h"
 #include "hca/net/net.h"
+#include "hca/net/netlink.h"
 
 #include <fcntl.h>
 #include <linux/netlink.h>
@@ -118,10 +119,15 @@ static bool has_no_source(int fd, union ip_address *local)
 
 INTERPOSE(int, socket, int family, int type, int protocol)
 {
+	int fd;
+
 	/* Given an answer here, rdma-core lists the machine's adapters and never reads sysfs. */
 	if (family == AF_NETLINK && protocol == NETLINK_RDMA && hca_state_folder())
 		return (int)libc_result(-EPROTONOSUPPORT);
-	return libc(socket)(family, type, protocol);
+	fd = libc(socket)(family, type, protocol);
+	if (fd >= 0 && family == AF_NETLINK && protocol == NETLINK_ROUTE)
+		netlink_mark(fd);
+	return fd;
 }
 
 INTERPOSE(int, bind, int fd, const struct sockaddr *address, socklen_t size)
@@ -260,6 +266,10 @@ static ssize_t send_to_host(int fd, struct msghdr message, int flags)
 
 INTERPOSE(ssize_t, sendmsg, int fd, const struct msghdr *message, int flags)
 {
+	ssize_t result;
+
+	if (message && netlink_send(fd, message, flags, &result))
+		return result;
 	if (message && is_for_a_host(fd, message->msg_name, message->msg_namelen))
 		return send_to_host(fd, *message, flags);
 	return libc(sendmsg)(fd, message, flags);
@@ -272,7 +282,10 @@ INTERPOSE(ssize_t, sendto, int fd, const void *data, size_t size, int flags,
 				  .msg_namelen = address_size,
 				  .msg_iov = &(struct iovec){ (void *)data, size },
 				  .msg_iovlen = 1 };
+	ssize_t result;
 
+	if (netlink_send(fd, &message, flags, &result))
+		return result;
 	if (is_for_a_host(fd, address, address_size))
 		return send_to_host(fd, message, flags);
 	return libc(sendto)(fd, data, size, flags, address, address_size);
