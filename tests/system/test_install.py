@@ -21,7 +21,9 @@ def test_the_demo_runs_from_an_install_whose_checkout_is_gone():
             os.lchown(path, user.uid, user.gid)
     plain = {"HOME": home, "TMPDIR": home, "PATH": "/usr/bin:/bin",
              "MAKEFLAGS": None, "BUILD": None}
-    run("make", "install", f"PREFIX={prefix}", cwd=checkout, user=user, env=plain, timeout=280)
+    # The optimizer would take most of the time.
+    run("make", "install", f"PREFIX={prefix}", "MESON_FLAGS=-Dbuildtype=plain", cwd=checkout,
+        user=user, env=plain, timeout=280)
     shutil.rmtree(checkout)
     with Fabric(user) as place:
         result = place.spawn(prefix / "bin/weft", "demo", env=plain).wait(60)
