@@ -45,4 +45,5 @@ subdir('man')
 if get_option('tests')
   subdir('tests')
   subdir('bench')
+  subdir('examples')
 endif
