@@ -24,13 +24,13 @@ int route_balancer_init(struct route_balancer *balancer, const struct route_grap
 		.inward = calloc(graph->link_count + 1, sizeof(struct route_link)),
 		.inward_count = calloc(graph->switch_count + 1, 1),
 		.entering = calloc(graph->switch_count + 1, 1),
-		.length = calloc(graph->switch_count + 1, sizeof(uint32_t)),
+		.tariffs = calloc(graph->switch_count + 1, sizeof(struct route_tariff)),
 		.flow = calloc(graph->switch_count + 1, sizeof(float)),
 		.cost = calloc(graph->switch_count + 1, sizeof(float)),
 	};
 	if (!balancer->load || !balancer->price || !balancer->nearest || !balancer->hops ||
 	    !balancer->inward || !balancer->inward_count || !balancer->entering ||
-	    !balancer->length || !balancer->flow || !balancer->cost ||
+	    !balancer->tariffs || !balancer->flow || !balancer->cost ||
 	    route_gate_init(&balancer->gate, graph) || route_tolls_init(&balancer->tolls, graph))
 		return -ENOMEM;
 	balancer->nearest[0] = ROUTE_NONE;
@@ -44,7 +44,7 @@ void route_balancer_free(struct route_balancer *balancer)
 	route_gate_free(&balancer->gate);
 	free(balancer->cost);
 	free(balancer->flow);
-	free(balancer->length);
+	free(balancer->tariffs);
 	free(balancer->entering);
 	free(balancer->inward_count);
 	free(balancer->inward);
@@ -124,12 +124,17 @@ void route_balancer_open_turns(struct route_balancer *balancer)
 	}
 }
 
-/* The toll on a switch's exit for `extra` more routes, taken at the middle of that increase. */
-static inline float exit_toll(const struct route_balancer *self, uint32_t at, float extra)
+static void read_tariff(struct route_balancer *self, uint32_t at)
 {
 	uint32_t channel = exit_channel(self, at);
 
-	return route_toll(&self->tolls, channel, self->load[channel], self->flow[at] + extra / 2);
+	self->tariffs[at] = route_tariff_of(&self->tolls, channel, self->load[channel]);
+}
+
+/* The toll on a switch's exit for `extra` more routes, taken at the middle of that increase. */
+static inline float exit_toll(const struct route_balancer *self, uint32_t at, float extra)
+{
+	return route_tariff_toll(self->tariffs[at], self->flow[at] + extra / 2);
 }
 
 /* What each of `routes` would pay by way of `link`. Infinite if that leads back to `at`. */
@@ -189,8 +194,8 @@ static bool may_leave(struct route_balancer *self, uint32_t at, const struct rou
 
 static bool is_content(const struct route_balancer *self, uint32_t at)
 {
-	return self->thrifty && self->length[at] == self->hops[at] &&
-	       !is_overloaded(self, exit_channel(self, at));
+	return self->thrifty && self->trace.hops[at] == self->hops[at] &&
+	       self->tariffs[at].room >= 0;
 }
 
 /* Rules out the ports of a switch that have been tried, by making them dear for a while. */
@@ -238,6 +243,7 @@ static void move(struct route_balancer *self, uint32_t at, const struct route_li
 	self->entering[link->to]++;
 	self->column[at] = link->port;
 	self->trace.next[at] = link->to;
+	read_tariff(self, at);
 }
 
 /* Stale costs nominate a link, and the tolls as they are now decide. */
@@ -310,14 +316,14 @@ void route_balancer_improve(struct route_balancer *balancer)
 	if (balancer->nearest[0] != balancer->home)
 		study_home(balancer);
 	memset(balancer->entering, 0, balancer->graph->switch_count);
-	balancer->length[balancer->home] = 0;
 	balancer->cost[balancer->home] = 0;
 	for (uint32_t i = 1; i < trace->count; i++) {
 		uint32_t at = trace->order[i];
-		float toll = exit_toll(balancer, at, 0);
+		float toll;
 
+		read_tariff(balancer, at);
+		toll = exit_toll(balancer, at, 0);
 		balancer->cost[at] = toll + balancer->cost[trace->next[at]];
-		balancer->length[at] = balancer->length[trace->next[at]] + 1;
 		balancer->entering[trace->next[at]]++;
 		balancer->paid += toll * balancer->flow[at];
 	}

@@ -28,10 +28,10 @@ struct route_balancer {
 	struct route_trace trace;
 	uint8_t *column;
 	uint32_t home;
-	uint8_t *entering; /* by switch: the neighbours that route to it */
-	uint32_t *length;  /* by switch: the hops of its route, before it was improved */
-	float *flow;	   /* by switch: the routes that leave it */
-	float *cost;	   /* by switch: the tolls from there to home, when last added up */
+	uint8_t *entering;	      /* by switch: the neighbours that route to it */
+	struct route_tariff *tariffs; /* by switch: that of its exit */
+	float *flow;		      /* by switch: the routes that leave it */
+	float *cost; /* by switch: the tolls from there to home, when last added up */
 };
 
 /* Returns 0 or -ENOMEM; either way it is to be freed. */

@@ -15,7 +15,8 @@ enum route_fate {
 struct route_trace {
 	uint8_t *fate;	 /* by switch: enum route_fate */
 	uint32_t *next;	 /* by switch */
-	uint32_t *order; /* the switches whose routes arrive, each after its next; home first */
+	uint32_t *hops;	 /* by switch, if its route arrives */
+	uint32_t *order; /* the switches whose routes arrive, by their hops; home first */
 	uint32_t *trail;
 	uint32_t count; /* in `order` */
 };

@@ -17,8 +17,8 @@ struct meter {
 	uint8_t **rows;
 	struct route_trace trace;
 	uint8_t *column;
-	uint32_t *queue, *shortest, *hops, *flow; /* by switch */
-	uint64_t *load;				  /* by channel */
+	uint32_t *queue, *shortest, *flow; /* by switch */
+	uint64_t *load;			   /* by channel */
 	uint64_t pairs, hop_total, shortest_total;
 };
 
@@ -35,11 +35,10 @@ static uint32_t measure_lid(struct meter *meter, uint32_t lid)
 		uint32_t at = trace->order[i];
 		uint64_t sources = graph->switches[at].adapter_count - !i;
 
-		meter->hops[at] = i ? meter->hops[trace->next[at]] + 1 : 0;
 		meter->flow[at] = (uint32_t)sources;
-		meter->quality->pairs_by_hops[MIN(meter->hops[at], ROUTE_HOPS_COUNTED - 1)] +=
+		meter->quality->pairs_by_hops[MIN(trace->hops[at], ROUTE_HOPS_COUNTED - 1)] +=
 			sources;
-		meter->hop_total += sources * meter->hops[at];
+		meter->hop_total += sources * trace->hops[at];
 		meter->shortest_total += sources * meter->shortest[at];
 		arrived += (uint32_t)sources;
 	}
@@ -124,17 +123,15 @@ int route_quality_measure(struct route_quality *quality, const struct topo *topo
 	meter.column = malloc(size);
 	meter.queue = calloc(size, sizeof(*meter.queue));
 	meter.shortest = calloc(size, sizeof(*meter.shortest));
-	meter.hops = calloc(size, sizeof(*meter.hops));
 	meter.flow = calloc(size, sizeof(*meter.flow));
 	meter.load = calloc(meter.graph.channel_count + 1, sizeof(*meter.load));
-	if (meter.rows && meter.column && meter.queue && meter.shortest && meter.hops &&
-	    meter.flow && meter.load && !route_trace_init(&meter.trace, &meter.graph))
+	if (meter.rows && meter.column && meter.queue && meter.shortest && meter.flow &&
+	    meter.load && !route_trace_init(&meter.trace, &meter.graph))
 		rc = measure(&meter, topo);
 
 	route_trace_free(&meter.trace);
 	free(meter.load);
 	free(meter.flow);
-	free(meter.hops);
 	free(meter.shortest);
 	free(meter.queue);
 	free(meter.column);

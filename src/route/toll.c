@@ -32,11 +32,9 @@ int route_tolls_init(struct route_tolls *tolls, const struct route_graph *graph)
 	};
 	if (!tolls->weight)
 		return -ENOMEM;
-	for (uint32_t i = 0; i < graph->link_count; i++) {
-		uint32_t channel = graph->links[i].back;
-
-		tolls->weight[channel] = usual / (float)graph->mbps[channel];
-	}
+	for (uint32_t channel = 0; channel < graph->channel_count; channel++)
+		tolls->weight[channel] =
+			graph->to[channel] == ROUTE_NONE ? 1 : usual / (float)graph->mbps[channel];
 	return 0;
 }
 

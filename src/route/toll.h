@@ -22,12 +22,35 @@ struct route_tolls {
 int route_tolls_init(struct route_tolls *tolls, const struct route_graph *graph);
 void route_tolls_free(struct route_tolls *tolls);
 
+/* A channel's toll, given the routes of other destinations, as a function of this one's. */
+struct route_tariff {
+	float base;
+	float room, slope; /* each route beyond `room` adds `slope` */
+};
+
+static inline struct route_tariff route_tariff_of(const struct route_tolls *tolls, uint32_t channel,
+						  float others)
+{
+	float weight = tolls->weight[channel];
+	float slowness = MAX(weight - 1, 0.0F) * tolls->full;
+
+	return (struct route_tariff){
+		.base = tolls->hop + slowness + weight * others,
+		.room = tolls->threshold / weight - others,
+		.slope = tolls->surcharge * weight * weight,
+	};
+}
+
+static inline float route_tariff_toll(struct route_tariff tariff, float own)
+{
+	float excess = own - tariff.room;
+
+	/* As MAX(excess, 0), which compiles to a branch that is missed half of the time. */
+	return tariff.base + tariff.slope * 0.5F * (excess + __builtin_fabsf(excess));
+}
+
 static inline float route_toll(const struct route_tolls *tolls, uint32_t channel, float others,
 			       float own)
 {
-	float weight = tolls->weight[channel];
-	float excess = (others + own) * weight - tolls->threshold;
-	float slowness = MAX(weight - 1, 0.0F) * tolls->full;
-
-	return tolls->hop + slowness + weight * (others + tolls->surcharge * MAX(excess, 0.0F));
+	return route_tariff_toll(route_tariff_of(tolls, channel, others), own);
 }
