@@ -18,9 +18,7 @@ def cases(*names):
 @pytest.fixture(scope="module")
 def net(module_fabric):
     """Root may reach into any process, so this belongs to an ordinary user."""
-    net = module_fabric("pair", "--no-sm", user=User.ordinary())
-    net.opensm()
-    return net
+    return module_fabric("pair", user=User.ordinary())
 
 
 @pytest.mark.parametrize("name, case",

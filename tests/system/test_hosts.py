@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import RDMA_CM, free_port
+from harness import RDMA_CM, data_file, free_port
 
 # Host "many" has weft0 with both ports cabled, and weft1 with only its second.
 TOPOLOGY = """\
@@ -30,12 +30,14 @@ Ca 1 "H-0000000000000500" # "last HCA-1"
 """
 
 
-def start(net, partitions=None):
-    (net.folder / "net.topo").write_text(TOPOLOGY)
-    net.up(net.folder / "net.topo", "--no-sm")
-    if partitions:
-        (net.folder / "partitions.conf").write_text(partitions)
-    net.opensm(*(["-P", net.folder / "partitions.conf"] if partitions else []))
+def start(net, partitions="Default=0x7fff: ALL=full;\n", opensm=False):
+    topology, rules, config = (net.folder / name for name in ["net.topo", "partitions", "sm.conf"])
+    topology.write_text(TOPOLOGY)
+    rules.write_text(partitions)
+    config.write_text(f"partition_config_file {rules}\n")
+    net.up(topology, *(["--no-sm"] if opensm else ["--sm-config", config]))
+    if opensm:
+        net.opensm("-P", rules)
     return net
 
 
@@ -175,14 +177,25 @@ def test_each_address_of_a_host_leads_to_its_own_port(fabric):
     assert "rdma-ping-0" in rping(net, "many", net.addr("last"), "-I", addresses[2])
 
 
-def test_partitions_decide_who_connects(fabric):
+@pytest.mark.parametrize("opensm", [False, True], ids=["weft-sm", "opensm"])
+def test_partitions_decide_who_connects(fabric, opensm):
     net = start(fabric(up=False), "Default=0x7fff: ALL, SELF=full;\n"
-                                  "Team=0x12: 0x301=full, 0x501=full;\n")
+                                  "Team=0x12: 0x301=full, 0x501=full;\n", opensm)
     net.serve("last", "rping", "-s", "-P", ready=RDMA_CM)
     assert "rdma-ping-0" in rping(net, "many", net.addr("last"))
     outsider = interfaces(net, "many")[2]["address"]
     assert "ROUTE_ERROR" in rping(net, "many", net.addr("last"), "-I", outsider)
     assert "no path to the peer in any of this port's partitions" in net.logs()
+
+
+def test_each_adapter_of_a_real_host_can_be_reached(fabric):
+    net = fabric(data_file("topologies/topograph-2025-ndr.topo"))
+    server, client = "a08-p1-dgx-04-c01", "a08-p1-dgx-04-c05"
+    found = interfaces(net, server)
+    assert len({each["device"] for each in found}) > 1
+    net.serve(server, "rping", "-s", "-P", ready=RDMA_CM)
+    for each in found:
+        assert "rdma-ping-0" in rping(net, client, each["address"]), each
 
 
 def test_routes_need_a_running_manager(fabric):

@@ -9,9 +9,7 @@ from harness import RDMA_CM, free_port
 
 @pytest.fixture(scope="module")
 def net(module_fabric):
-    net = module_fabric("pair", "--no-sm")
-    net.opensm()
-    return net
+    return module_fabric("pair")
 
 
 def test_rping_validates_its_data(net):
@@ -30,11 +28,15 @@ def test_connections_and_datagrams(net, command):
         assert "data transfers complete" in end.stdout and "return status 0" in end.stdout
 
 
-@pytest.mark.parametrize("options", [
-    pytest.param("-m 239.1.2.3", id="udp"),
-    pytest.param("-m 239.1.2.4 -p 0x0002", id="ipoib", marks=pytest.mark.slow),
+@pytest.mark.parametrize("options, opensm", [
+    pytest.param("-m 239.1.2.3", False, id="udp"),
+    pytest.param("-m 239.1.2.4 -p 0x0002", False, id="ipoib", marks=pytest.mark.slow),
+    pytest.param("-m 239.1.2.3", True, id="opensm", marks=pytest.mark.slow),
 ])
-def test_mckey(net, options):
+def test_mckey(net, fabric, options, opensm):
+    if opensm:
+        net = fabric("pair", "--no-sm")
+        net.opensm()
     command = ["mckey", *options.split(), "-b"]
     receiver = net.serve("h0", *command, net.addr("h0"), ready="joined dgid")
     sender = net.run("h1", *command, net.addr("h1"), "-s")

@@ -19,8 +19,7 @@ MANAGERS = ["cma", "scm", "ucm"]
 
 @pytest.fixture(scope="module")
 def net(module_fabric):
-    net = module_fabric("pair", "--no-sm")
-    net.opensm()
+    net = module_fabric("pair")
     (net.folder / "dat.conf").write_text(REGISTRY)
     net.env.update(DAT_OVERRIDE=net.folder / "dat.conf", LD_LIBRARY_PATH=None)
     return net
