@@ -39,6 +39,8 @@ subdir('src/sm')
 subdir('src/fabric')
 subdir('src/hca')
 subdir('src/rdma')
+subdir('src/mx')
+subdir('src/lnet')
 subdir('src/cli')
 subdir('man')
 

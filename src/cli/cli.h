@@ -27,6 +27,7 @@ extern const struct cli_command *const cli_demo_commands[];
 extern const struct cli_command *const cli_sm_commands[];
 extern const struct cli_command *const cli_route_commands[];
 extern const struct cli_command *const cli_topo_commands[];
+extern const struct cli_command *const cli_lnet_commands[];
 
 /* Prints the message and returns CLI_FAILED. */
 int cli_fail(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -3,6 +3,7 @@ cli_deps = [base_dep, jansson_dep]
 
 subdir('demo')
 subdir('fabric')
+subdir('lnet')
 subdir('route')
 subdir('sm')
 subdir('topo')

@@ -8,3 +8,13 @@ rdma_lib = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 rdma_dep = declare_dependency(link_with: rdma_lib, dependencies: rdma_deps)
+
+# Connections through rdma_cm.
+hub_deps = [rdma_dep, rdmacm_dep]
+hub_lib = static_library(
+  'hub',
+  files('host.c', 'hub.c', 'link.c', 'memory.c'),
+  dependencies: hub_deps,
+  gnu_symbol_visibility: 'hidden',
+)
+hub_dep = declare_dependency(link_with: hub_lib, dependencies: hub_deps)

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "rdma/host.h"
+
+#include <errno.h>
+#include <ifaddrs.h>
+#include <rdma/rdma_cma.h>
+#include <stdio.h>
+#include <string.h>
+
+static uint32_t ipv4_of(const struct sockaddr *address)
+{
+	return address ? ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) : UINT32_MAX;
+}
+
+unsigned host_addresses(struct host_address addresses[HOST_ADDRESSES_MAX])
+{
+	struct ifaddrs *all;
+	unsigned count = 0;
+
+	if (getifaddrs(&all))
+		return 0;
+	for (struct ifaddrs *one = all; one && count < HOST_ADDRESSES_MAX; one = one->ifa_next) {
+		struct host_address *entry = &addresses[count];
+
+		if (!one->ifa_addr || one->ifa_addr->sa_family != AF_INET ||
+		    !(one->ifa_flags & IFF_UP))
+			continue;
+		snprintf(entry->name, sizeof(entry->name), "%s", one->ifa_name);
+		entry->address = ipv4_of(one->ifa_addr);
+		entry->mask = ipv4_of(one->ifa_netmask);
+		entry->loopback = one->ifa_flags & IFF_LOOPBACK;
+		count++;
+	}
+	freeifaddrs(all);
+	return count;
+}
+
+/* Returns how many adapters there are. `*found` is the number of the one so named, if any. */
+static int count_adapters(const char *name, int *found)
+{
+	int count = 0;
+	struct ibv_device **devices = ibv_get_device_list(&count);
+
+	if (!devices)
+		return 0;
+	for (int i = 0; name && i < count; i++) {
+		if (strcmp(ibv_get_device_name(devices[i]), name) == 0)
+			*found = i;
+	}
+	ibv_free_device_list(devices);
+	return count;
+}
+
+int host_adapter_at(uint32_t address)
+{
+	struct sockaddr_in local = { .sin_family = AF_INET, .sin_addr = { htonl(address) } };
+	struct rdma_cm_id *id;
+	int found = -ENODEV;
+
+	if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP))
+		return -ENODEV;
+	if (!rdma_bind_addr(id, (struct sockaddr *)&local) && id->verbs)
+		count_adapters(ibv_get_device_name(id->verbs->device), &found);
+	rdma_destroy_id(id);
+	return found;
+}
+
+int host_adapter_address(int adapter, uint32_t *address, struct error *error)
+{
+	struct host_address addresses[HOST_ADDRESSES_MAX];
+	int adapters = count_adapters(NULL, NULL);
+	unsigned count = host_addresses(addresses);
+
+	if (!adapters)
+		return error_set(error, -ENODEV, "this host has no RDMA adapter");
+	if (adapter >= adapters)
+		return error_set(error, -ENODEV, "there is no adapter %d; this host's are 0 to %d",
+				 adapter, adapters - 1);
+	for (unsigned i = 0; i < count; i++) {
+		int found = addresses[i].loopback ? -ENODEV : host_adapter_at(addresses[i].address);
+
+		*address = addresses[i].address;
+		if (found >= 0 && (adapter < 0 || found == adapter))
+			return 0;
+	}
+	return error_set(
+		error, -ENODEV,
+		"adapter %d has no IPv4 address, which rdma_cm needs; give its interface one",
+		MAX(adapter, 0));
+}
