@@ -43,6 +43,7 @@ subdir('src/mx')
 subdir('src/lnet')
 subdir('src/cli')
 subdir('man')
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -2,4 +2,6 @@
 
 install_man(
   'weft.1',
+  'weft-sm.8',
+  'weft-sm-files.5',
 )

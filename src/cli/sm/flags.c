@@ -77,6 +77,7 @@ static const struct flag {
 	{ "ignore_guids", 'i', "port_prof_ignore_file", NULL },
 	{ "hop_weights_file", 'w', "hop_weights_file", NULL },
 	{ "port_search_ordering_file", 'O', "port_search_ordering_file", NULL },
+	{ "dimn_ports_file", 0, "dimn_ports_file", NULL },
 	{ "port-shifting", 0, "port_shifting", "TRUE" },
 	{ "scatter-ports", 0, "scatter_ports", NULL },
 	{ "do_mesh_analysis", 0, "do_mesh_analysis", "TRUE" },

@@ -55,6 +55,7 @@ static int examine(const char *path, const struct check_kind **kind, json_t *fac
 	rc = text_open(&text, path, error);
 	if (rc)
 		return rc;
+	text_tidy(&text, false);
 	if (!*kind)
 		*kind = kind_of_text(&text);
 	rc = (*kind)->check(&text, facts, error);

@@ -75,7 +75,9 @@ static bool survey(struct sm *sm)
 {
 	struct subnet *subnet = &sm->subnet;
 	bool answers = discover(subnet, DISCOVER_AS_GUEST);
-	const char *why = answers ? "it has no link; check its cable" : "it does not answer SMPs";
+	const char *why =
+		answers ? "it has no link; check its cable"
+			: "it does not answer SMPs; check the option m_key against its M_Key";
 
 	if (answers && election_has_link(subnet)) {
 		sm->election.link_down = false;

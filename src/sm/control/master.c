@@ -4,10 +4,12 @@
 
 #include "base/clock.h"
 #include "sm/control/files.h"
+#include "sm/control/peers.h"
 #include "sm/sweep/discover.h"
 #include "sm/sweep/links.h"
 #include "sm/sweep/multicast.h"
 #include "sm/sweep/smp.h"
+#include "sm/sweep/steps.h"
 #include "sm/sweep/sweep.h"
 
 #include <errno.h>
@@ -48,7 +50,7 @@ static void set_mode(struct subnet *subnet, const struct mode_change *change)
 	subnet_report(subnet, SM_EVENT_POLICY, port, "%s is %s", subnet_name(subnet, port).text,
 		      names[change->mode]);
 	if (subnet_on_switch(subnet, port))
-		sweep_set_power(subnet, port, !off);
+		ports_set_power(subnet, port, !off);
 	smp_drain(subnet);
 }
 
@@ -119,6 +121,7 @@ static void conclude(struct sm *sm, bool routed)
 {
 	struct schedule *schedule = &sm->schedule;
 	bool incomplete = sm->subnet.incomplete;
+	bool locked_out = sm->subnet.port_work[sm->subnet.local_port].flags & PORT_UNSETTLED;
 
 	schedule->retry_ms = SM_NEVER;
 	if (incomplete)
@@ -129,12 +132,16 @@ static void conclude(struct sm *sm, bool routed)
 	sm->stats.subnet_up = routed && !incomplete;
 	sm_publish_stats(sm);
 	files_write_lids(&sm->subnet, sm->state_dir);
+	subnet_report_unlogged(&sm->subnet);
 	if (incomplete && schedule->retries != RETRIES_BEFORE_UP + 1)
 		return;
-	if (routed && schedule->up_is_owed) {
-		announce_up(sm);
-	} else if (!routed && sm->options.once) {
-		sm->result = error_set(sm->error, -EDEADLK, "the subnet could not be routed");
+	if (routed && !locked_out) {
+		if (schedule->up_is_owed)
+			announce_up(sm);
+	} else if (sm->options.once) {
+		sm->result = error_set(sm->error, -EDEADLK, "%s",
+				       routed ? "the local port takes no settings; check its M_Key"
+					      : "the subnet could not be routed");
 		sm->finished = true;
 	}
 }
@@ -155,13 +162,39 @@ static bool configure(struct sm *sm, uint64_t trap_ns, uint64_t smps_before)
 	return true;
 }
 
+/*
+ * A manager that came and went while this one was stopped or cut off has left its addresses in the
+ * local port, and may have changed any table.
+ */
+static bool was_supplanted(const struct sm *sm)
+{
+	const struct subnet *subnet = &sm->subnet;
+	const struct sm_port *local = &subnet->ports[subnet->local_port];
+	__be16 own = htobe16(subnet->topo->ports[subnet->local_port].lid);
+
+	return sm->schedule.routed && !(local->flags & SM_PORT_REFUSED) && local->info.sm_lid &&
+	       (local->info.sm_lid != own || local->info.lid != own) &&
+	       !peers_best(subnet, 1 << IB_SM_MASTER) && !subnet->config->ignore_other_sm;
+}
+
+static void finish_sweep(struct sm *sm, uint64_t start_ns, uint64_t trap_ns, uint64_t smps_before)
+{
+	bool routed;
+
+	take_commands(sm);
+	routed = configure(sm, trap_ns, smps_before);
+	sm->stats.sweeps++;
+	sm->stats.sweep_seconds = clock_seconds_since(start_ns);
+	if (!sm->subnet.fault)
+		conclude(sm, routed);
+}
+
 static void sweep(struct sm *sm, enum discover_scope scope)
 {
 	struct schedule *schedule = &sm->schedule;
 	struct subnet *subnet = &sm->subnet;
 	uint64_t start_ns = clock_now_ns(), smps_before = smp_link_counts(subnet->link)->sent;
 	uint64_t trap_ns = schedule->trap_ns ? schedule->trap_ns : start_ns;
-	bool routed;
 
 	sm->stats.sweeping = true;
 	sm_publish_stats(sm);
@@ -177,13 +210,11 @@ static void sweep(struct sm *sm, enum discover_scope scope)
 		if (!subnet->fault)
 			election_restart(sm, "the local port is down");
 	} else if (election_may_configure(sm)) {
-		take_commands(sm);
-		routed = configure(sm, trap_ns, smps_before);
-		sm->stats.sweeps++;
 		sm->stats.full_sweeps += scope == DISCOVER_FULL || scope == DISCOVER_CATCH_UP;
-		sm->stats.sweep_seconds = clock_seconds_since(start_ns);
-		if (!subnet->fault)
-			conclude(sm, routed);
+		if (was_supplanted(sm))
+			election_restart(sm, "another manager has configured the subnet");
+		else
+			finish_sweep(sm, start_ns, trap_ns, smps_before);
 	}
 	if (scope != DISCOVER_TRAPPED)
 		schedule->light_ms =

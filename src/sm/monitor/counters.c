@@ -35,6 +35,7 @@ struct sm_poller {
 
 	/* The poller's thread only */
 	struct sm_snapshot *snapshot; /* of the round in hand */
+	uint64_t round;
 	struct mad_window *window;
 	struct tally *tallies;
 	size_t tally_capacity;
@@ -96,7 +97,7 @@ static void on_basic(struct sm_poller *poller, const struct mad_request *request
 	struct sm_port_counters before = tally->counters;
 	struct tally_sample sample =
 		tally_read_basic(data, (uint16_t)poller->capabilities[request->lane]);
-	uint32_t full = tally_add(tally, &sample);
+	uint32_t full = tally_add(tally, &sample, poller->round);
 
 	tally->counters.sampled_ms = clock_now_ms();
 	if (full)
@@ -110,7 +111,7 @@ static void on_extended(struct sm_poller *poller, const struct mad_request *requ
 {
 	struct tally_sample sample = tally_read_extended(data);
 
-	tally_add(&poller->tallies[request->port], &sample);
+	tally_add(&poller->tallies[request->port], &sample, poller->round);
 }
 
 static uint16_t lid_of(const struct topo *topo, uint32_t port)
@@ -302,6 +303,7 @@ static void run_round(struct sm_poller *poller)
 		return;
 	mad_window_set_limits(poller->window, &limits);
 	poller->unanswered = 0;
+	poller->round++;
 	for (uint32_t node = 0; node < topo->node_count; node++) {
 		if (topo_is_switch(topo, node) || !config->perfmgr_ignore_cas)
 			ask_node(poller, node);

@@ -73,7 +73,7 @@ struct tally_sample tally_read_extended(const struct ib_port_counters_extended *
 	return sample;
 }
 
-uint32_t tally_add(struct tally *tally, const struct tally_sample *sample)
+uint32_t tally_add(struct tally *tally, const struct tally_sample *sample, uint64_t round)
 {
 	uint32_t full = 0;
 	bool reset = false;
@@ -90,7 +90,10 @@ uint32_t tally_add(struct tally *tally, const struct tally_sample *sample)
 		tally->counters.saturated |= (uint32_t)(value == sample->limits[i]) << i;
 		full |= (uint32_t)(value > sample->limits[i] / 2) << i;
 	}
-	tally->counters.resets += reset;
+	if (reset && tally->reset_round != round) {
+		tally->reset_round = round;
+		tally->counters.resets++;
+	}
 	return full;
 }
 

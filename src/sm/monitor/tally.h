@@ -44,6 +44,7 @@ struct sm_port_counters {
 struct tally {
 	struct sm_port_counters counters;
 	uint64_t last[SM_COUNTER_COUNT]; /* as the device gave them */
+	uint64_t reset_round;
 };
 
 /* One reading: a value and its limit for each counter in `present`, a set of bits. */
@@ -57,8 +58,11 @@ struct tally_sample tally_read_basic(const struct ib_port_counters *wire, uint16
 struct tally_sample tally_read_extended(const struct ib_port_counters_extended *wire);
 bool tally_has_extended(uint16_t capabilities);
 
-/* Adds what has been counted since the last sample. Returns the counters that need clearing. */
-uint32_t tally_add(struct tally *tally, const struct tally_sample *sample);
+/*
+ * Adds what has been counted since the last sample. Returns the counters that need clearing. Rounds
+ * count from 1, and the samples of one round show one reset at most.
+ */
+uint32_t tally_add(struct tally *tally, const struct tally_sample *sample, uint64_t round);
 
 /* Takes the reading that came back from clearing those counters. */
 void tally_cleared(struct tally *tally, const struct tally_sample *sample, uint32_t cleared);

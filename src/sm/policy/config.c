@@ -307,6 +307,27 @@ static void inherit(struct sm_qos_config *qos, const struct sm_qos_config *from)
 		qos->sl2vl = from->sl2vl;
 }
 
+bool sm_config_names_engine(const struct sm_config *config, enum route_engine engine)
+{
+	for (unsigned i = 0; i < config->routing.engine_count; i++) {
+		if (config->routing.engines[i] == engine)
+			return true;
+	}
+	return false;
+}
+
+/* A port that has seen a wrong M_Key drops its protection unless a sweep comes within the lease. */
+static void keep_leases(struct sm_config *config)
+{
+	unsigned longest_s = MAX(config->m_key_lease_period / 2, 1);
+
+	if (!config->m_key || !config->m_key_lease_period ||
+	    (config->sweep_interval && config->sweep_interval <= longest_s))
+		return;
+	config->sweep_interval = longest_s;
+	log_warning("sweep_interval becomes %u, so that no M_Key lease runs out", longest_s);
+}
+
 void sm_config_finish(struct sm_config *config)
 {
 	struct sm_qos_config preset = default_qos();
@@ -315,8 +336,12 @@ void sm_config_finish(struct sm_config *config)
 		inherit(&config->qos_for[scope], scope ? &config->qos_for[SM_QOS_ANY] : &preset);
 	if (config->no_partition_enforcement)
 		config->part_enforce = 0;
-	config->routing.root_guid_file = config->root_guid_file;
-	config->routing.lfts_file = config->lfts_file;
+	keep_leases(config);
+	if (sm_config_names_engine(config, ROUTE_ENGINE_UPDN) ||
+	    sm_config_names_engine(config, ROUTE_ENGINE_FTREE))
+		config->routing.root_guid_file = config->root_guid_file;
+	if (sm_config_names_engine(config, ROUTE_ENGINE_FILE))
+		config->routing.lfts_file = config->lfts_file;
 	config->routing.allow_credit_loops = config->allow_credit_loops;
 	config->routing.threads = config->routing_threads;
 }

@@ -121,8 +121,13 @@ int sm_config_set(struct sm_config *config, const char *name, const char *value,
 /* Sets the options of a file in the format of opensm.conf. */
 int sm_config_parse(struct sm_config *config, struct text *text, struct error *error);
 
-/* After the last option: derives `routing`, `part_enforce` and each kind of port's QoS settings. */
+/*
+ * After the last option: derives `routing`, with only the files that its engines read, and
+ * `part_enforce` and each kind of port's QoS settings.
+ */
 void sm_config_finish(struct sm_config *config);
+
+bool sm_config_names_engine(const struct sm_config *config, enum route_engine engine);
 
 /* Whether OpenSM or Weft has an option of this name. */
 bool sm_config_knows(const char *name);

@@ -108,6 +108,23 @@ static int load_partitions(struct sm_policy *policy, const char *extra, struct e
 	return rc;
 }
 
+static int check_readable(const char *option, const char *path, struct error *error)
+{
+	if (!path || !access(path, R_OK))
+		return 0;
+	return error_set(error, -errno, "cannot read the %s %s: %s", option, path, strerror(errno));
+}
+
+/* An engine reads its file only once the subnet is known, and gives way if it cannot. */
+static int check_engine_files(const struct sm_config *config, struct error *error)
+{
+	int rc = check_readable("root_guid_file", config->routing.root_guid_file, error);
+
+	if (!rc && sm_config_names_engine(config, ROUTE_ENGINE_FILE) && !config->lfts_file)
+		return error_set(error, -EINVAL, "the engine file needs the option lfts_file (-U)");
+	return rc ? rc : check_readable("lfts_file", config->routing.lfts_file, error);
+}
+
 static int load(const struct sm_policy_source *source, struct sm_policy *policy,
 		struct error *error)
 {
@@ -117,7 +134,9 @@ static int load(const struct sm_policy_source *source, struct sm_policy *policy,
 	if (rc)
 		return rc;
 	sm_config_finish(&policy->config);
-	rc = load_partitions(policy, source->extra_partitions, error);
+	rc = check_engine_files(config, error);
+	if (!rc)
+		rc = load_partitions(policy, source->extra_partitions, error);
 	if (!rc && config->qos && !is_absent(config->qos_policy_file, "/opensm/qos-policy.conf"))
 		rc = read_file(config->qos_policy_file, parse_qos, policy, error);
 	if (!rc && config->node_name_map_name)

@@ -68,6 +68,8 @@ bool value_rate(const char *word, uint8_t *code)
 
 char *value_next_line(struct text *text)
 {
+	if (!text->line)
+		text_tidy(text, false);
 	for (char *line; (line = text_next_line(text));) {
 		bool quoted = false;
 		char *end = line;

@@ -471,7 +471,7 @@ bool discover(struct subnet *subnet, enum discover_scope scope)
 
 	subnet->discovery = &discovery;
 	begin(subnet);
-	if (scope == DISCOVER_AS_GUEST)
+	if (is_thorough(subnet))
 		probe_local(subnet);
 	done = smp_drain(subnet) && subnet->local_port != TOPO_NONE &&
 	       subnet->nodes[subnet_node_of(subnet, subnet->local_port)].present &&

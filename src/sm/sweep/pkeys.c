@@ -177,7 +177,7 @@ static const struct sm_pkeys *wanted_table(struct subnet *subnet, uint32_t port,
 	lost = pkey_table_lay_out(&layout, draft.keys, capacity);
 	if (lost)
 		subnet_report(subnet, SM_EVENT_PROBLEM, port,
-			      "%s has room for %zu P_Keys, so the last %zu of its partitions will "
+			      "%s has room for %zu P_Keys, so %zu of its partitions will "
 			      "not work there",
 			      subnet_name(subnet, port).text, capacity, lost);
 	return finish_draft(subnet, &draft, capacity);

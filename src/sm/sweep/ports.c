@@ -15,8 +15,14 @@ enum {
 	ALL_WIDTHS = 255,
 };
 
-/* In the modifier: this manager understands the extended speed fields. */
+/* Without this bit in a Set's modifier, a port takes the manager for one that predates FDR. */
 #define KNOWS_EXTENDED_SPEEDS (1U << 31)
+
+static uint32_t set_modifier(const struct subnet *subnet, uint32_t port)
+{
+	return subnet_port_number(subnet, port) |
+	       (subnet_port_can(subnet, port, IB_CAP_EXTENDED_SPEEDS) ? KNOWS_EXTENDED_SPEEDS : 0);
+}
 
 static bool is_base_port0(const struct subnet *subnet, uint32_t port)
 {
@@ -35,8 +41,10 @@ static bool is_trunk(const struct subnet *subnet, uint32_t port)
 /* A link's MTU and lanes are agreed before it is armed: changing them later would drop it. */
 static bool link_is_negotiable(const struct subnet *subnet, uint32_t port)
 {
-	return subnet->ports[port].peer != TOPO_NONE &&
-	       subnet_port_state(subnet, port) == IB_PORT_INIT;
+	bool linked = subnet_port_number(subnet, port) ? subnet->ports[port].peer != TOPO_NONE
+						       : !is_base_port0(subnet, port);
+
+	return linked && subnet_port_state(subnet, port) == IB_PORT_INIT;
 }
 
 uint8_t ports_operational_vls(const struct subnet *subnet, uint32_t port)
@@ -46,7 +54,8 @@ uint8_t ports_operational_vls(const struct subnet *subnet, uint32_t port)
 
 	if (!link_is_negotiable(subnet, port))
 		return MAX(ib_get(&near->info, IB_PI_OPERATIONAL_VLS), 1);
-	vls = MIN(vls, ib_get(&subnet->ports[near->peer].info, IB_PI_VL_CAP));
+	if (near->peer != TOPO_NONE)
+		vls = MIN(vls, ib_get(&subnet->ports[near->peer].info, IB_PI_VL_CAP));
 	vls = MIN(vls, subnet->config->max_op_vls);
 	return (uint8_t)MAX(vls, 1);
 }
@@ -99,10 +108,8 @@ static void want_link(const struct subnet *subnet, uint32_t port, struct ib_port
 		forced(config->force_link_speed_ext, ALL_EXTENDED_SPEEDS,
 		       ib_get(info, IB_PI_EXT_ENABLED), ib_get(info, IB_PI_EXT_SUPPORTED));
 
-	if (link_is_negotiable(subnet, port)) {
+	if (link_is_negotiable(subnet, port))
 		ib_set(info, IB_PI_NEIGHBOR_MTU, MAX(mtu, 1));
-		ib_set(info, IB_PI_OPERATIONAL_VLS, ports_operational_vls(subnet, port));
-	}
 	info->width_enabled = (uint8_t)forced(config->force_link_width, ALL_WIDTHS,
 					      info->width_enabled, info->width_supported);
 	ib_set(info, IB_PI_SPEED_ENABLED,
@@ -132,6 +139,8 @@ static struct ib_port_info wanted_info(const struct subnet *subnet, uint32_t por
 	ib_set(&info, IB_PI_OVERRUN_ERRORS, config->overrun_errors_threshold);
 	if (config->qos)
 		info.vl_high_limit = qos_high_limit(subnet, port);
+	if (link_is_negotiable(subnet, port))
+		ib_set(&info, IB_PI_OPERATIONAL_VLS, ports_operational_vls(subnet, port));
 	if (subnet->ports[port].peer != TOPO_NONE)
 		want_link(subnet, port, &info);
 	else if (!subnet_port_number(subnet, port))
@@ -317,8 +326,7 @@ static void run_stage(struct subnet *subnet, const struct smp_op *op,
 {
 	for (unsigned try = 0; try < TRIES && !subnet->fault; try++) {
 		for (size_t i = 0; i < subnet->dirty_count; i++) {
-			uint32_t port = subnet->dirty[i],
-				 modifier = subnet_port_number(subnet, port);
+			uint32_t port = subnet->dirty[i];
 			uint32_t *flags = &subnet->port_work[port].flags;
 
 			if (try && !(*flags & PORT_UNSETTLED))
@@ -327,10 +335,8 @@ static void run_stage(struct subnet *subnet, const struct smp_op *op,
 				*flags &= try ? ~(uint32_t)PORT_UNSETTLED : UINT32_MAX;
 				continue;
 			}
-			if (subnet_port_can(subnet, port, IB_CAP_EXTENDED_SPEEDS))
-				modifier |= KNOWS_EXTENDED_SPEEDS;
 			*flags |= PORT_UNSETTLED;
-			smp_submit(subnet, op, port, modifier);
+			smp_submit(subnet, op, port, set_modifier(subnet, port));
 		}
 		smp_drain(subnet);
 	}
@@ -421,7 +427,8 @@ static void review(struct subnet *subnet, uint32_t port)
 		stored->flags |= SM_PORT_REFUSED;
 		if (!known)
 			subnet_report(subnet, SM_EVENT_PROBLEM, port,
-				      "%s does not take its PortInfo; the next sweep tries again",
+				      "%s does not take its PortInfo (check its M_Key); the next "
+				      "sweep tries again",
 				      subnet_name(subnet, port).text);
 	} else if (port_fields_describe(&wanted, &stored->info, true, fields, sizeof(fields))) {
 		stored->flags |= SM_PORT_REFUSED;
@@ -439,4 +446,39 @@ void ports_activate_hosts(struct subnet *subnet)
 	run_stage(subnet, &activate, needs_host_activation);
 	for (size_t i = 0; i < subnet->dirty_count && !subnet_is_dry(subnet) && !subnet->fault; i++)
 		review(subnet, subnet->dirty[i]);
+}
+
+static void fill_power(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier, void *data)
+{
+	bool off = subnet->ports[port].flags & SM_PORT_DISABLED;
+	struct ib_port_info *info = data;
+
+	*info = subnet->ports[port].info;
+	info->width_enabled = 0;
+	ib_set(info, IB_PI_SPEED_ENABLED, 0);
+	ib_set(info, IB_PI_EXT_ENABLED, 0);
+	ib_set(info, IB_PI_EXT2_ENABLED, 0);
+	ib_set(info, IB_PI_STATE, IB_PORT_NO_CHANGE);
+	ib_set(info, IB_PI_PHYS_STATE, off ? IB_PHYS_DISABLED : IB_PHYS_POLLING);
+}
+
+/* No response comes back through a port that has just been switched off, so look either way. */
+static void on_power_set(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier,
+			 UNUSED const void *data)
+{
+	subnet->port_work[port].flags |= PORT_TRAPPED;
+}
+
+void ports_set_power(struct subnet *subnet, uint32_t port, bool on)
+{
+	static const struct smp_op op = {
+		.method = UMAD_METHOD_SET,
+		.attribute = UMAD_SM_ATTR_PORT_INFO,
+		.fill = fill_power,
+		.done = on_power_set,
+	};
+	bool is_on = ib_get(&subnet->ports[port].info, IB_PI_PHYS_STATE) != IB_PHYS_DISABLED;
+
+	if (on != is_on && subnet_knows(subnet, port))
+		smp_submit(subnet, &op, port, set_modifier(subnet, port));
 }

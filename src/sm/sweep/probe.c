@@ -186,24 +186,42 @@ static uint32_t find_or_add(struct subnet *subnet, const struct ib_node_info *in
 	return subnet_add_node(subnet, info);
 }
 
+/* A port with another GUID is a newcomer, which may keep the LID that it holds. */
+static void keep_port_guid(struct subnet *subnet, uint32_t port, uint64_t guid)
+{
+	struct topo_port *end = &subnet->topo->ports[subnet_end_port(subnet, port)];
+
+	if (end->guid == guid)
+		return;
+	end->guid = guid;
+	end->lid = 0;
+	subnet->changed = true;
+}
+
 static void keep_node_info(struct subnet *subnet, uint32_t port, const struct ib_node_info *info)
 {
 	uint32_t index = subnet_node_of(subnet, port);
 	struct topo_node *node = &subnet->topo->nodes[index];
 	struct node_work *work = &subnet->node_work[index];
+	struct sm_node *stored = &subnet->nodes[index];
+	struct ib_node_info before = stored->info;
 
-	subnet->changed |= node->system_guid != be64toh(info->system_guid);
 	node->system_guid = be64toh(info->system_guid);
 	node->device_id = be16toh(info->device_id);
 	node->vendor_id =
 		(uint32_t)info->vendor_id[0] << 16 | info->vendor_id[1] << 8 | info->vendor_id[2];
-	subnet->topo->ports[subnet_end_port(subnet, port)].guid = be64toh(info->port_guid);
-	if (subnet->nodes[index].present) {
-		subnet->nodes[index].info.system_guid = info->system_guid;
+	keep_port_guid(subnet, port, be64toh(info->port_guid));
+	stored->info = *info;
+	if (stored->present) {
+		/* New firmware may change the rest, with no absence that a sweep has seen. */
+		stored->info.port_guid = before.port_guid;
+		stored->info.local_port = before.local_port;
+		subnet->changed |= memcmp(&before, &stored->info, sizeof(before)) != 0;
+		if (before.partition_cap != info->partition_cap)
+			subnet_forget_tables(subnet, index);
 		return;
 	}
-	subnet->nodes[index].info = *info;
-	subnet->nodes[index].present = true;
+	stored->present = true;
 	subnet_forget_tables(subnet, index);
 	work->fresh = work->wanted = true;
 	work->checked_round = 0;
@@ -216,12 +234,19 @@ static void on_local_node_info(struct subnet *subnet, UNUSED uint32_t port,
 {
 	const struct ib_node_info *info = data;
 	uint32_t node = info && is_plausible(info, true) ? find_or_add(subnet, info) : TOPO_NONE;
+	uint32_t local;
 
-	if (node == TOPO_NONE)
+	if (node == TOPO_NONE || !same_shape(&subnet->topo->nodes[node], info))
 		return;
-	subnet->local_port =
-		subnet_end_port(subnet, topo_port_index(subnet->topo, node, info->local_port));
-	keep_node_info(subnet, subnet->local_port, info);
+	local = subnet_end_port(subnet, topo_port_index(subnet->topo, node, info->local_port));
+	/* All directed routes start from the local port, so only a new start can move it. */
+	if (subnet->discovery->scope != DISCOVER_AS_GUEST && local != subnet->local_port) {
+		subnet->nodes[subnet_node_of(subnet, subnet->local_port)].present = false;
+		return;
+	}
+	subnet->local_port = local;
+	subnet->node_work[node].depth = 0;
+	keep_node_info(subnet, local, info);
 	subnet->paths_stale = true;
 	if (!topo_is_switch(subnet->topo, node))
 		probe_description(subnet, subnet->local_port);

@@ -84,43 +84,86 @@ static void on_written(struct subnet *subnet, uint32_t port, UNUSED uint32_t mod
 		subnet->port_work[port].flags |= PORT_UNSETTLED;
 }
 
+/* A switch need have no tables to or from its port 0, unless that claims to map service levels. */
+static bool map_is_optional(const struct subnet *subnet, uint32_t port, uint32_t modifier)
+{
+	bool from_port0 = !(modifier >> MAP_INPUT_SHIFT);
+
+	return (from_port0 || !subnet_port_number(subnet, port)) &&
+	       !subnet_port_can(subnet, port, IB_CAP_SL_MAPPING);
+}
+
+static void on_map_written(struct subnet *subnet, uint32_t port, uint32_t modifier,
+			   const void *data)
+{
+	if (!map_is_optional(subnet, port, modifier))
+		on_written(subnet, port, modifier, data);
+}
+
+static void on_map_read(struct subnet *subnet, uint32_t port, uint32_t modifier, const void *data)
+{
+	uint8_t wanted[SM_SL_COUNT / 2];
+
+	fill_map(subnet, port, modifier, wanted);
+	if (data ? memcmp(data, wanted, sizeof(wanted)) != 0
+		 : !map_is_optional(subnet, port, modifier))
+		subnet->port_work[port].flags |= PORT_UNSETTLED;
+}
+
+static void on_weights_read(struct subnet *subnet, uint32_t port, uint32_t modifier,
+			    const void *data)
+{
+	const struct ib_port_info *info = &subnet->ports[port].info;
+	unsigned block = modifier >> ARB_BLOCK_SHIFT;
+	unsigned capacity =
+		block >= ARB_FIRST_HIGH_BLOCK ? info->vl_arb_high_cap : info->vl_arb_low_cap;
+	size_t count = MIN(capacity - (block - 1) % 2 * ARB_BLOCK, ARB_BLOCK);
+	struct sm_vl_weight wanted[ARB_BLOCK];
+
+	fill_weights(subnet, port, modifier, wanted);
+	if (!data || memcmp(data, wanted, count * sizeof(*wanted)) != 0)
+		subnet->port_work[port].flags |= PORT_UNSETTLED;
+}
+
+/*
+ * By whether this is a dry run. To write a table costs no more than to read it, so only a dry run
+ * compares. Either way PORT_UNSETTLED marks a port that does not hold what it should.
+ */
+static const struct smp_op map_ops[] = {
+	{ UMAD_METHOD_SET, UMAD_SM_ATTR_SLVL_TABLE, .fill = fill_map, .done = on_map_written },
+	{ UMAD_METHOD_GET, UMAD_SM_ATTR_SLVL_TABLE, .done = on_map_read },
+};
+
+static const struct smp_op weight_ops[] = {
+	{ UMAD_METHOD_SET, UMAD_SM_ATTR_VL_ARB_TABLE, .fill = fill_weights, .done = on_written },
+	{ UMAD_METHOD_GET, UMAD_SM_ATTR_VL_ARB_TABLE, .done = on_weights_read },
+};
+
 static void write_map(struct subnet *subnet, uint32_t port)
 {
-	static const struct smp_op op = {
-		.method = UMAD_METHOD_SET,
-		.attribute = UMAD_SM_ATTR_SLVL_TABLE,
-		.fill = fill_map,
-		.done = on_written,
-	};
+	const struct smp_op *op = &map_ops[subnet_is_dry(subnet)];
 	const struct sm_node *node = &subnet->nodes[subnet_node_of(subnet, port)];
 	uint32_t out = subnet_port_number(subnet, port);
-	bool from_port0 = ib_get(&node->switch_info, IB_SWITCH_ENHANCED_PORT0) &&
-			  subnet_port_can(subnet, port, IB_CAP_SL_MAPPING);
 
-	if (subnet_is_end_port(subnet, port)) {
+	if (!subnet_on_switch(subnet, port)) {
 		if (subnet_port_can(subnet, port, IB_CAP_SL_MAPPING))
-			smp_submit(subnet, &op, port, 0);
-	} else if (subnet->config->use_optimized_slvl &&
+			smp_submit(subnet, op, port, 0);
+	} else if (subnet->config->use_optimized_slvl && !subnet_is_dry(subnet) &&
 		   (ib_get(&node->switch_info, IB_SWITCH_OPTIMIZED_SL2VL) & 1)) {
-		smp_submit(subnet, &op, port, MAP_ALL_INPUTS | out);
+		smp_submit(subnet, op, port, MAP_ALL_INPUTS | out);
 	} else {
-		for (uint32_t in = !from_port0; in <= node->info.port_count; in++)
-			smp_submit(subnet, &op, port, in << MAP_INPUT_SHIFT | out);
+		for (uint32_t in = 0; in <= node->info.port_count; in++)
+			smp_submit(subnet, op, port, in << MAP_INPUT_SHIFT | out);
 	}
 }
 
 static void write_weights(struct subnet *subnet, uint32_t port, uint32_t block, unsigned capacity)
 {
-	static const struct smp_op op = {
-		.method = UMAD_METHOD_SET,
-		.attribute = UMAD_SM_ATTR_VL_ARB_TABLE,
-		.fill = fill_weights,
-		.done = on_written,
-	};
+	uint32_t number = subnet_on_switch(subnet, port) ? subnet_port_number(subnet, port) : 0;
 
 	for (unsigned at = 0; at < MIN(capacity, SM_VL_ARB_MAX); at += ARB_BLOCK)
-		smp_submit(subnet, &op, port,
-			   block++ << ARB_BLOCK_SHIFT | subnet_port_number(subnet, port));
+		smp_submit(subnet, &weight_ops[subnet_is_dry(subnet)], port,
+			   block++ << ARB_BLOCK_SHIFT | number);
 }
 
 /* A port with a single data lane has neither table, and nor has a base port 0. */
@@ -143,8 +186,6 @@ static void program_port(struct subnet *subnet, uint32_t port)
 	stored->vl = wanted;
 	if (!wanted)
 		return;
-	subnet_would(subnet, CHANGE_QOS, port,
-		     "its SL-to-VL and VL arbitration tables are written");
 	write_map(subnet, port);
 	write_weights(subnet, port, ARB_FIRST_LOW_BLOCK, stored->info.vl_arb_low_cap);
 	write_weights(subnet, port, ARB_FIRST_HIGH_BLOCK, stored->info.vl_arb_high_cap);
@@ -163,6 +204,11 @@ void qos_program(struct subnet *subnet)
 		if (!(*flags & PORT_UNSETTLED))
 			continue;
 		*flags = (*flags & ~(uint32_t)PORT_UNSETTLED) | PORT_DIRTY;
+		if (subnet_is_dry(subnet)) {
+			subnet_would(subnet, CHANGE_QOS, port,
+				     "its SL-to-VL or VL arbitration tables change");
+			continue;
+		}
 		subnet->ports[port].vl = NULL;
 		subnet->incomplete = true;
 		subnet_report(subnet, SM_EVENT_PROBLEM, port, "%s did not take its QoS tables",

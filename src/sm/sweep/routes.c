@@ -156,7 +156,7 @@ void routes_adopt(struct subnet *subnet)
 	adopt_rows(&job, highest);
 	if (subnet->fault)
 		return;
-	subnet->reroute = !subnet->config->adopt_routes || subnet->config->lfts_file;
+	subnet->reroute = !subnet->config->adopt_routes || subnet->config->routing.lfts_file;
 	if (route_verdict_ok(&job.verdict))
 		subnet_report(subnet, SM_EVENT_ROUTES, TOPO_NONE,
 			      "the installed routes are sound, and are %s",
@@ -204,7 +204,11 @@ static struct ib_switch_info wanted_switch_info(const struct subnet *subnet, uin
 {
 	struct ib_switch_info info = subnet->nodes[node].switch_info;
 	uint16_t top = router_tables(subnet->router)->lid_top;
+	uint16_t installed = be16toh(info.multicast_top);
 
+	/* The last manager's groups carry on while their members join again. A top of 0 is none. */
+	if (subnet->taking_over && info.linear_top && (!installed || installed > multicast_top))
+		multicast_top = installed;
 	if (info.linear_cap)
 		info.linear_top = htobe16(MIN(top, be16toh(info.linear_cap) - 1));
 	if (subnet->config->packet_life_time <= LIFETIME_MAX)

@@ -135,7 +135,8 @@ __be64 smp_key(const struct subnet *subnet, uint32_t port)
 static __be64 choose_key(const struct subnet *subnet, const struct mad_attempt *attempt)
 {
 	const struct smp_op *op = attempt->request.op;
-	uint32_t port = attempt->request.port;
+	uint32_t port =
+		attempt->request.port == TOPO_NONE ? subnet->local_port : attempt->request.port;
 	__be64 key = smp_key(subnet, op->beyond ? subnet->ports[port].peer : port);
 
 	if (attempt->number % 2 == 0)

@@ -81,8 +81,8 @@ static bool same_text(const char *a, const char *b)
 static bool routes_stand(const struct sm_config *old, const struct sm_config *new)
 {
 	return same_text(old->routing_engine, new->routing_engine) &&
-	       old->allow_credit_loops == new->allow_credit_loops && !old->root_guid_file &&
-	       !new->root_guid_file && !old->lfts_file && !new->lfts_file;
+	       old->allow_credit_loops == new->allow_credit_loops && !old->routing.root_guid_file &&
+	       !new->routing.root_guid_file && !new->routing.lfts_file;
 }
 
 void subnet_set_policy(struct subnet *subnet, struct sm_policy *policy)
@@ -239,8 +239,10 @@ void subnet_report(struct subnet *subnet, enum sm_event_kind kind, uint32_t port
 	va_list args;
 
 	if (kind == SM_EVENT_PROBLEM && port != TOPO_NONE &&
-	    !log_limit_allows(&subnet->problem_limit, clock_now_ms()))
+	    !log_limit_allows(&subnet->problem_limit, clock_now_ms())) {
+		subnet->problems_unlogged++;
 		return;
+	}
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
@@ -251,6 +253,15 @@ void subnet_report(struct subnet *subnet, enum sm_event_kind kind, uint32_t port
 		event.port_number = subnet->topo->ports[port].number;
 	}
 	subnet->hooks.event(subnet->hooks.context, &event);
+}
+
+void subnet_report_unlogged(struct subnet *subnet)
+{
+	if (subnet->problems_unlogged)
+		subnet_report(subnet, SM_EVENT_PROBLEM, TOPO_NONE,
+			      "%u more problems with ports came too fast to be logged",
+			      subnet->problems_unlogged);
+	subnet->problems_unlogged = 0;
 }
 
 void subnet_would(struct subnet *subnet, enum subnet_change change, uint32_t port,

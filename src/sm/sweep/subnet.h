@@ -132,6 +132,7 @@ struct subnet {
 	size_t manager_count, manager_capacity;
 
 	struct log_limit problem_limit;
+	unsigned problems_unlogged;
 };
 
 /* Takes its own reference to `policy`. After a failure the subnet can only be freed. */
@@ -165,6 +166,9 @@ static inline struct sm_name subnet_name(const struct subnet *subnet, uint32_t p
 /* Logs an event and tells the services. `port` may be TOPO_NONE. */
 void subnet_report(struct subnet *subnet, enum sm_event_kind kind, uint32_t port,
 		   const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* Says how many problems with ports the log's rate limit has held back since the last call. */
+void subnet_report_unlogged(struct subnet *subnet);
 
 /* In a dry run, describes a change. */
 void subnet_would(struct subnet *subnet, enum subnet_change change, uint32_t port,

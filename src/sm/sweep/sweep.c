@@ -59,38 +59,3 @@ void sweep_multicast(struct subnet *subnet)
 	switches_configure(subnet, multicast_top(subnet->multicast));
 	publish(subnet);
 }
-
-static void fill_power(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier, void *data)
-{
-	bool off = subnet->ports[port].flags & SM_PORT_DISABLED;
-	struct ib_port_info *info = data;
-
-	*info = subnet->ports[port].info;
-	info->width_enabled = 0;
-	ib_set(info, IB_PI_SPEED_ENABLED, 0);
-	ib_set(info, IB_PI_EXT_ENABLED, 0);
-	ib_set(info, IB_PI_EXT2_ENABLED, 0);
-	ib_set(info, IB_PI_STATE, IB_PORT_NO_CHANGE);
-	ib_set(info, IB_PI_PHYS_STATE, off ? IB_PHYS_DISABLED : IB_PHYS_POLLING);
-}
-
-/* No response comes back through a port that has just been switched off, so look either way. */
-static void on_power_set(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier,
-			 UNUSED const void *data)
-{
-	subnet->port_work[port].flags |= PORT_TRAPPED;
-}
-
-void sweep_set_power(struct subnet *subnet, uint32_t port, bool on)
-{
-	static const struct smp_op op = {
-		.method = UMAD_METHOD_SET,
-		.attribute = UMAD_SM_ATTR_PORT_INFO,
-		.fill = fill_power,
-		.done = on_power_set,
-	};
-	bool is_on = ib_get(&subnet->ports[port].info, IB_PI_PHYS_STATE) != IB_PHYS_DISABLED;
-
-	if (on != is_on && subnet_knows(subnet, port))
-		smp_submit(subnet, &op, port, subnet_port_number(subnet, port));
-}

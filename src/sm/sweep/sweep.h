@@ -16,6 +16,3 @@ void sweep_configure(struct subnet *subnet, struct sweep_result *result);
 
 /* Programs the multicast groups that have changed, and nothing else. */
 void sweep_multicast(struct subnet *subnet);
-
-/* Switches a port of a switch off or on. */
-void sweep_set_power(struct subnet *subnet, uint32_t port, bool on);
