@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Routing beside OpenSM on ibsim: the time to compute tables, and how good they are."""
 import re
-import sys
-import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from harness import WEFT, Ibsim, data_file, run
+from harness import WEFT, Fabric, Ibsim, data_file, run
 from measure import Figure, alone, benchmark, compare
 
 PATIENCE_S = 1800
@@ -74,6 +72,14 @@ def verify() -> Iterator[Figure]:
 
 
 @benchmark
+def scale() -> Iterator[Figure]:
+    for name in (SELENE, "fat-tree:54,3", "torus:4x4x4,4", "torus:10x10x10,4", "dragonfly:12,6,6"):
+        topology = source(name)
+        yield alone(f"computing the tables for {name}", "s",
+                    lambda: float(weft_route(topology)["route_seconds"]), runs=3)
+
+
+@benchmark
 def repair() -> Iterator[Figure]:
     """The library's share of a repair: the new entries, their check and the order of writes."""
     for case, option, place in (("a leaf's uplink", "--fail", "leaf19:21"),
@@ -84,9 +90,10 @@ def repair() -> Iterator[Figure]:
                                 ("a host", "--fail-node", "h77")):
         failures = [weft_route("fat-tree:36,3", option, place)["failure"] for _ in range(5)]
         assert all(failure["in_place"] for failure in failures)
-        yield Figure(f"fat-tree:36,3 loses {case} ({failures[0]['entries_changed']:,} entries in "
-                     f"{failures[0]['blocks_written']:,} blocks)", "ms",
-                     [1e3 * failure["repair_seconds"] for failure in failures])
+        name = f"fat-tree:36,3 loses {case}"
+        yield Figure(name, "ms", [1e3 * failure["repair_seconds"] for failure in failures])
+        yield Figure(f"{name}, in {failures[0]['blocks_written']:,} blocks", "entries",
+                     [failures[0]["entries_changed"]], at_most=5000 if option == "--fail" else None)
 
 
 def opensm_verdicts(name: str) -> Iterator[tuple[str, Any]]:
@@ -100,18 +107,20 @@ def opensm_verdicts(name: str) -> Iterator[tuple[str, Any]]:
                 yield engine, sim.judge_routes(timeout=PATIENCE_S)
 
 
+def is_sound(verdict: Any) -> bool:
+    return not verdict["credit_loop"] and not verdict["unreachable"]
+
+
 def weft_verdict(name: str) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        net, tables = Path(folder, "net"), Path(folder, "tables")
-        weft_route(source(name), "--write-topology", net, "--write-tables", tables)
-        return run(sys.executable, data_file("tools/judge-routes"), net, tables,
-                   timeout=PATIENCE_S).json()
+    with Fabric() as net:
+        verdict = net.up(source(name)).judge_routes(timeout=PATIENCE_S)
+    assert is_sound(verdict), f"{name}: {verdict}"
+    return verdict
 
 
 def judge_beside_opensm(name: str) -> Iterator[Figure]:
     ours, theirs = weft_verdict(name), dict(opensm_verdicts(name))
-    sound = [engine for engine, verdict in theirs.items()
-             if not verdict["credit_loop"] and not verdict["unreachable"]]
+    sound = [engine for engine, verdict in theirs.items() if is_sound(verdict)]
     best = max(sound, key=lambda engine: float(theirs[engine]["bandwidth"]))
     yield Figure(f"{name}, bandwidth", "of a link", [ours["bandwidth"]], f"OpenSM's {best}",
                  [theirs[best]["bandwidth"]], at_least=0.99)

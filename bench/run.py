@@ -7,6 +7,7 @@ import json
 import os
 import platform
 import re
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -78,6 +79,7 @@ def main() -> int:
     if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be at least 1")
     settings.runs = arguments.runs
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that simulators are stopped too
     names = select(parser, arguments.names)
     if arguments.list:
         print(*names, sep="\n")

@@ -196,6 +196,29 @@ static void test_slow_more_seeds(UNUSED void **state)
 	run_chains(3000, 60, true);
 }
 
+/* Large fabrics get one trial and a thriftier balancer. */
+static void test_slow_large_fabrics(UNUSED void **state)
+{
+	static const char *const sources[] = { "fat-tree:20,3", "dragonfly:10,3,4",
+					       "torus:8x8x8,2" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+		uint64_t seed = i;
+		struct site site;
+
+		site_open(&site, sources[i], i == 1, NULL);
+		for (unsigned cuts = count_cables(site.topo) * (DAMAGE_PERCENT_MAX - 2) / 100;
+		     cuts--;)
+			topo_disconnect(site.topo, any_cable(site.topo, &seed));
+		site_compute(&site);
+		for (unsigned step = 0; step < 4; step++) {
+			change_something(&site, &seed);
+			site_repair(&site);
+		}
+		site_close(&site);
+	}
+}
+
 /* The library's verifier and the checker must agree on tables that are wrong, too. */
 static void test_scrambled_tables_are_judged_and_mended(UNUSED void **state)
 {
@@ -244,6 +267,7 @@ int main(void)
 		cmocka_unit_test(test_chains_of_repairs_after_named_engines),
 		cmocka_unit_test(test_scrambled_tables_are_judged_and_mended),
 		cmocka_unit_test(test_slow_more_seeds),
+		cmocka_unit_test(test_slow_large_fabrics),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
