@@ -2,6 +2,7 @@
 
 install_man(
   'weft.1',
+  'weft-route.1',
   'weft-sm.8',
   'weft-sm-files.5',
 )

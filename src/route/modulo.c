@@ -364,7 +364,7 @@ static void fill_row(const struct batch *batch, uint32_t at)
 			load_picker(&picker, layout, (const uint8_t *)useful + k + 1);
 		if (batch->homes[k] == at)
 			fill_own_entries(layout->graph, layout->rows[at], at);
-		else if (picker.count)
+		else if (picker.useful_count)
 			fill_entries(layout, layout->rows[at], batch->homes[k], &picker);
 	}
 }

@@ -192,14 +192,15 @@ def test_spoilt_tables_are_refused(route, weft, tmp_path, spoil, cause):
     assert re.search(cause, result.stderr)
 
 
-def test_tables_that_lack_a_switch_are_judged_but_not_installed(route, tmp_path):
+def test_tables_that_lack_switches_are_judged_but_not_installed(route, tmp_path):
     route(TREE)
     text, partial = (tmp_path / "tables").read_text(), tmp_path / "partial"
-    partial.write_text(text[:text.rindex("Unicast")])
+    partial.write_text(text[:text.index("Unicast", 1)])
     report = route(TREE, "--tables", partial, "-R", "file", "-U", partial, "--allow-credit-loops")
     assert report["engine"] == "auto"
     assert report["tables"]["unreachable"] > 0
-    assert "tables for only 19 of the fabric's 20 switches" in report["log"]
+    assert "tables for only 1 of the fabric's 20 switches" in report["log"]
+    assert "do not have the LIDs" not in report["log"]
 
 
 @pytest.mark.parametrize("arguments, status, cause", [

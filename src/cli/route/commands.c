@@ -164,6 +164,19 @@ static int damage(struct rehearsal *rehearsal, const struct request *request, st
 	return rc;
 }
 
+/* Whether a switch has a table that does not take its own LID to port 0. */
+static bool is_stranger(const struct topo *topo, const struct route_tables *site, uint32_t node)
+{
+	const uint8_t *row = route_tables_row(site, node);
+
+	if (!row || !row[topo->ports[topo->nodes[node].first_port].lid])
+		return false;
+	for (uint32_t lid = 1; lid <= site->lid_top; lid++)
+		if (row[lid] != IB_PORT_NONE)
+			return true;
+	return false;
+}
+
 /* Says why sound tables may look broken. */
 static void explain_site(const struct rehearsal *rehearsal, const struct route_tables *site)
 {
@@ -171,9 +184,7 @@ static void explain_site(const struct rehearsal *rehearsal, const struct route_t
 	uint32_t strangers = 0;
 
 	for (uint32_t node = 0; node < topo->node_count; node++)
-		if (topo_is_switch(topo, node) &&
-		    route_tables_get(site, node, topo->ports[topo->nodes[node].first_port].lid))
-			strangers++;
+		strangers += is_stranger(topo, site, node);
 	if (strangers > site->row_count / 2)
 		log_warning("%s: most switches do not have the LIDs that the topology gives them; "
 			    "take both files at the same time, or run dump_fts without -n",
