@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "sm/sa/path.h"
 
+#include "base/array.h"
 #include "sm/sa/ports.h"
 #include "sm/sa/selector.h"
 
 enum {
 	HOPS_MAX = 64,
 	VL_DROP = 15,
+	RATE_UNKNOWN = 3, /* 10 Gb/s, for a path that crosses no link */
 	RATE_28 = 19,
 	RATE_50 = 20,
 };
@@ -15,7 +17,22 @@ enum {
 struct limits {
 	uint32_t mbps;
 	uint16_t sls; /* a bit for each that no port drops */
-	uint8_t mtu;
+	uint8_t mtu, rate;
+};
+
+/* A node as a packet meets it. An adapter has no table. */
+struct crossing {
+	const struct sm_row *table;
+	uint32_t first_port;
+	uint8_t port_count;
+};
+
+/* What follows from leaving by a port. It is kept, since in a snapshot it lies in five places. */
+struct sa_exit {
+	uint64_t serial; /* of the snapshot, or 0 */
+	struct crossing next;
+	struct limits limits;
+	uint32_t peer;
 };
 
 static bool gives(const struct sa_path_query *query, uint64_t components)
@@ -28,8 +45,12 @@ static uint8_t wish(const struct sa_path_query *query, uint64_t components, uint
 	return gives(query, components) ? selected : SA_BEST;
 }
 
-int sa_path_check(struct sa_request *request, const struct sa_path_query *query)
+int sa_path_prepare(struct sa_request *request, const struct sa_path_query *query)
 {
+	struct sa *sa = request->sa;
+
+	if (array_reserve(sa->exits, sa->exit_capacity, request->snapshot->topo->port_count))
+		return sa_refuse(request, IB_SA_STATUS(NO_RESOURCES), "out of memory");
 	if (!sa_wish_is_valid(SA_MTU, wish(query, IB_PATH_BY_MTU, query->record->mtu)) ||
 	    !sa_wish_is_valid(SA_RATE, wish(query, IB_PATH_BY_RATE, query->record->rate)))
 		return sa_refuse(request, IB_SA_STATUS(REQ_INVALID), "no such MTU or rate");
@@ -38,64 +59,85 @@ int sa_path_check(struct sa_request *request, const struct sa_path_query *query)
 	return 0;
 }
 
-static void pass_port(const struct sm_snapshot *snapshot, uint32_t port, struct limits *limits)
+static void narrow(struct limits *limits, struct limits other)
+{
+	if (other.mbps < limits->mbps) {
+		limits->mbps = other.mbps;
+		limits->rate = other.rate;
+	}
+	limits->sls &= other.sls;
+	limits->mtu = MIN(limits->mtu, other.mtu);
+}
+
+/* A switch's port 0 may show neither a rate nor an MTU. */
+static struct limits limits_of(const struct sm_snapshot *snapshot, uint32_t port)
 {
 	uint8_t mtu = ib_get(&sm_snapshot_port(snapshot, port)->info, IB_PI_MTU_CAP);
+	uint32_t mbps = sa_port_mbps(snapshot, port) ?: UINT32_MAX;
 
-	if (mtu)
-		limits->mtu = MIN(limits->mtu, mtu);
+	return (struct limits){ mbps, UINT16_MAX, mtu ?: SA_MTU_MAX, sa_rate_code(mbps) };
 }
 
-static void pass_link(const struct sm_snapshot *snapshot, uint32_t port, struct limits *limits)
+static struct crossing crossing_at(const struct sm_snapshot *snapshot, uint32_t port)
 {
-	uint32_t mbps = sa_port_mbps(snapshot, port);
+	uint32_t index = snapshot->topo->ports[port].node;
+	const struct topo_node *node = &snapshot->topo->nodes[index];
 
-	pass_port(snapshot, port, limits);
-	if (mbps)
-		limits->mbps = MIN(limits->mbps, mbps);
+	return (struct crossing){ snapshot->nodes[index].unicast, node->first_port,
+				  node->port_count };
 }
 
-/* Returns the port at the cable's other end, or TOPO_NONE. */
-static uint32_t leave_by(const struct sm_snapshot *snapshot, uint32_t port, struct limits *limits)
+/* The port by which the LID is forwarded, or TOPO_NONE. */
+static uint32_t forward(struct crossing at, uint16_t lid)
+{
+	if (!at.table || lid >= at.table->size || at.table->bytes[lid] > at.port_count)
+		return TOPO_NONE;
+	return at.first_port + at.table->bytes[lid];
+}
+
+static void study_exit(const struct sm_snapshot *snapshot, uint32_t port, struct sa_exit *exit)
 {
 	const struct sm_port *state = sm_snapshot_port(snapshot, port);
 
-	pass_link(snapshot, port, limits);
+	*exit = (struct sa_exit){ .serial = snapshot->serial,
+				  .limits = limits_of(snapshot, port),
+				  .peer = state->peer };
 	for (unsigned sl = 0; state->vl && sl < SM_SL_COUNT; sl++) {
 		if (state->vl->sl2vl[sl] == VL_DROP)
-			limits->sls &= ~(1U << sl);
+			exit->limits.sls &= ~(1U << sl);
 	}
-	if (state->peer != TOPO_NONE)
-		pass_port(snapshot, state->peer, limits);
-	return state->peer;
+	if (state->peer == TOPO_NONE)
+		return;
+	exit->next = crossing_at(snapshot, state->peer);
+	exit->limits.mtu = MIN(exit->limits.mtu, limits_of(snapshot, state->peer).mtu);
 }
 
-static bool trace(const struct sm_snapshot *snapshot, uint32_t from, struct sa_path_end to,
+static bool trace(const struct sa_request *request, uint32_t from, struct sa_path_end to,
 		  struct limits *limits)
 {
-	const struct topo *topo = snapshot->topo;
-	uint32_t at = from;
+	const struct sm_snapshot *snapshot = request->snapshot;
+	uint32_t out = from;
 
-	pass_link(snapshot, from, limits);
-	pass_link(snapshot, to.port, limits);
-	if (from != to.port && !topo_is_switch(topo, topo->ports[from].node))
-		at = leave_by(snapshot, from, limits);
-	for (int hops = 0; at != to.port; hops++) {
-		uint32_t node;
-		uint8_t out;
-
-		if (at == TOPO_NONE || hops == HOPS_MAX)
-			return false;
-		node = topo->ports[at].node;
-		out = sm_node_route(&snapshot->nodes[node], to.lid);
-		if (out > topo->nodes[node].port_count)
-			return false;
-		at = topo_port_index(topo, node, out);
-		if (!out)
-			return at == to.port;
-		at = leave_by(snapshot, at, limits);
+	if (from != to.port && !snapshot->topo->ports[from].number) {
+		narrow(limits, limits_of(snapshot, from));
+		out = forward(crossing_at(snapshot, from), to.lid);
 	}
-	return true;
+	for (int hops = 0; out != TOPO_NONE && hops <= HOPS_MAX; hops++) {
+		struct sa_exit *exit = &request->sa->exits[out];
+
+		/* A switch's port 0, or a port that talks to itself. */
+		if (out == to.port) {
+			narrow(limits, limits_of(snapshot, out));
+			return true;
+		}
+		if (exit->serial != snapshot->serial)
+			study_exit(snapshot, out, exit);
+		narrow(limits, exit->limits);
+		if (exit->peer == to.port)
+			return true;
+		out = forward(exit->next, to.lid);
+	}
+	return false;
 }
 
 static struct sm_qos_port qos_port(const struct sm_snapshot *snapshot, uint32_t index)
@@ -196,21 +238,23 @@ struct draft {
 	int sl;
 };
 
-static bool measure(struct draft *draft)
+static bool measure(const struct sa_request *request, struct draft *draft)
 {
 	const struct sa_path_query *query = draft->query;
 	struct limits *forth = &draft->limits, both;
 
-	*forth = (struct limits){ UINT32_MAX, UINT16_MAX, SA_MTU_MAX };
+	*forth = (struct limits){ UINT32_MAX, UINT16_MAX, SA_MTU_MAX, RATE_UNKNOWN };
 	if (draft->level && draft->level->mtu_limit)
 		forth->mtu = draft->level->mtu_limit;
-	if (draft->level && draft->level->rate_limit)
-		forth->mbps = sa_rate_mbps(draft->level->rate_limit);
-	if (!trace(draft->snapshot, draft->source.port, draft->destination, forth) ||
+	if (draft->level && draft->level->rate_limit) {
+		forth->rate = draft->level->rate_limit;
+		forth->mbps = sa_rate_mbps(forth->rate);
+	}
+	if (!trace(request, draft->source.port, draft->destination, forth) ||
 	    !(forth->sls >> draft->sl & 1))
 		return false;
 	both = *forth;
-	draft->reversible = trace(draft->snapshot, draft->destination.port, draft->source, &both) &&
+	draft->reversible = trace(request, draft->destination.port, draft->source, &both) &&
 			    (both.sls >> draft->sl & 1);
 	if (gives(query, IB_PATH_BY_REVERSIBLE) &&
 	    (query->record->reversible_numpath & IBV_PATH_RECORD_REVERSIBLE)) {
@@ -225,7 +269,7 @@ static int choose_rate(const struct draft *draft)
 {
 	const struct sm_snapshot *snapshot = draft->snapshot;
 	uint8_t asked = wish(draft->query, IB_PATH_BY_RATE, draft->query->record->rate);
-	int rate = sa_rate_code(draft->limits.mbps);
+	int rate = draft->limits.rate;
 
 	if (asked >> UMAD_SA_SELECTOR_SHIFT == UMAD_SA_SELECTOR_LESS_THAN)
 		rate = sa_wish_grant(SA_RATE, asked, rate);
@@ -309,5 +353,6 @@ bool sa_path_describe(struct sa_request *request, const struct sa_path_query *qu
 	pkey = choose_pkey(query, draft.level, sa_port_pkeys(snapshot, source.port),
 			   sa_port_pkeys(snapshot, destination.port));
 	draft.sl = choose_sl(snapshot->policy, query, draft.level, pkey);
-	return pkey && draft.sl >= 0 && measure(&draft) && write_record(&draft, pkey, path);
+	return pkey && draft.sl >= 0 && measure(request, &draft) &&
+	       write_record(&draft, pkey, path);
 }

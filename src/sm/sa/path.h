@@ -10,8 +10,8 @@ struct sa_path_query {
 	uint64_t components;
 };
 
-/* 0, or the status for a query that makes no sense. */
-int sa_path_check(struct sa_request *request, const struct sa_path_query *query);
+/* Comes before any sa_path_describe(). 0, or the status for a query that makes no sense. */
+int sa_path_prepare(struct sa_request *request, const struct sa_path_query *query);
 
 struct sa_path_end {
 	uint32_t port;

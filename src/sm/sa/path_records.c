@@ -169,7 +169,7 @@ static int find_pairs(struct sa_request *request)
 
 static int find_paths(struct sa_request *request)
 {
-	int status = sa_path_check(
+	int status = sa_path_prepare(
 		request, &(struct sa_path_query){ sa_query(request), request->components });
 
 	/* Any one path answers a Get. */
@@ -267,7 +267,7 @@ static int find_multipaths(struct sa_request *request)
 	if (request->enough)
 		request->end_unit =
 			choice_count(&widest, &widest) * multi->sgid_count * multi->dgid_count;
-	return sa_path_check(request, &query);
+	return sa_path_prepare(request, &query);
 }
 
 const struct sa_record_type sa_multipath_records = {

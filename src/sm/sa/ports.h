@@ -15,7 +15,9 @@ static inline uint32_t sa_end_port(const struct sm_snapshot *snapshot, uint32_t 
 
 static inline uint16_t sa_port_lid(const struct sm_snapshot *snapshot, uint32_t port)
 {
-	return snapshot->topo->ports[sa_end_port(snapshot, port)].lid;
+	const struct topo_port *ports = snapshot->topo->ports;
+
+	return ports[port].lid ?: ports[sa_end_port(snapshot, port)].lid;
 }
 
 static inline const struct sm_node *sa_port_node(const struct sm_snapshot *snapshot, uint32_t port)

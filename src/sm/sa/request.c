@@ -23,20 +23,29 @@ static const struct sa_record_type *const types[] = {
 	&sa_inform_info,     &sa_inform_records,
 };
 
+static struct sa_request *allocate(struct sa *sa, size_t mad_size)
+{
+	if (mad_size == IB_MAD_SIZE && sa->spare_count)
+		return sa->spares[--sa->spare_count];
+	return malloc(offsetof(struct sa_request, query) + mad_size);
+}
+
+/* The answer's memory, if it has any of its own. */
+static void *long_reply(struct sa_request *request)
+{
+	return request->reply == &request->short_reply ? NULL : request->reply;
+}
+
 struct sa_request *sa_request_create(struct sa *sa, const struct mad_received *received)
 {
 	size_t size = MAX(received->size, IB_MAD_SIZE);
-	struct sa_request *request = malloc(offsetof(struct sa_request, query) + size);
+	struct sa_request *request = allocate(sa, size);
 
 	if (!request)
 		return NULL;
-	memset(request, 0, offsetof(struct sa_request, query));
+	memset(request, 0, offsetof(struct sa_request, mask));
 	memcpy((char *)request + offsetof(struct sa_request, query), received->mad, size);
-	request->reply = calloc(1, IB_MAD_SIZE);
-	if (!request->reply) {
-		free(request);
-		return NULL;
-	}
+	request->reply = memset(&request->short_reply, 0, sizeof(request->short_reply));
 	list_init(&request->link);
 	request->sa = sa;
 	request->from = received->from;
@@ -53,11 +62,16 @@ struct sa_request *sa_request_create(struct sa *sa, const struct mad_received *r
 
 void sa_request_destroy(struct sa_request *request)
 {
-	request->sa->table_bytes -= request->capacity - IB_MAD_SIZE;
+	struct sa *sa = request->sa;
+
+	sa->table_bytes -= request->capacity - IB_MAD_SIZE;
 	list_remove(&request->link);
 	sm_snapshot_release(request->snapshot);
-	free(request->reply);
-	free(request);
+	free(long_reply(request));
+	if (request->size == IB_MAD_SIZE && sa->spare_count < ARRAY_SIZE(sa->spares))
+		sa->spares[sa->spare_count++] = request;
+	else
+		free(request);
 }
 
 int sa_refuse(struct sa_request *request, int status, const char *format, ...)
@@ -75,31 +89,36 @@ int sa_refuse(struct sa_request *request, int status, const char *format, ...)
 	return status;
 }
 
-/* Sets or clears the bits of the mask that belong to the components. */
-static void mark(struct sa_request *request, uint64_t components, bool counts)
+static void make_mask(struct sa_request *request)
 {
+	uint64_t components = request->components & ~request->ignored;
 	size_t bit = 0;
 
+	memset(request->mask, 0, sizeof(request->mask));
+	request->has_mask = true;
 	for (const uint16_t *width = request->type->widths; width && *width && components;
 	     bit += *width++, components >>= 1) {
 		if (!(components & 1))
 			continue;
 		if (*width % 8 == 0) {
-			memset(request->mask + bit / 8, counts ? 0xff : 0, *width / 8);
+			memset(request->mask + bit / 8, 0xff, *width / 8);
 			continue;
 		}
 		for (size_t at = bit; at < bit + *width; at++)
-			ib_bits_set(&request->mask[at / 8], 0x80 >> at % 8, counts);
+			request->mask[at / 8] |= 0x80 >> at % 8;
 	}
 }
 
 void sa_ignore(struct sa_request *request, uint64_t components)
 {
-	mark(request, components, false);
+	request->ignored |= components;
+	request->has_mask = false;
 }
 
 bool sa_matches(struct sa_request *request, const void *record)
 {
+	if (!request->has_mask)
+		make_mask(request);
 	request->work++;
 	for (size_t at = 0; at < request->type->size; at += sizeof(uint64_t)) {
 		uint64_t have, want, mask;
@@ -130,9 +149,11 @@ static int grow_reply(struct sa_request *request)
 	if (more >= SMALL_TABLE_BYTES && request->sa->table_bytes + more > SA_TABLES_BYTES_MAX)
 		return sa_refuse(request, IB_SA_STATUS(NO_RESOURCES),
 				 "too many large tables are being built; ask again");
-	reply = realloc(request->reply, request->capacity + more);
+	reply = realloc(long_reply(request), request->capacity + more);
 	if (!reply)
 		return sa_refuse(request, IB_SA_STATUS(NO_RESOURCES), "out of memory");
+	if (request->capacity == IB_MAD_SIZE)
+		memcpy(reply, &request->short_reply, IB_MAD_SIZE);
 	request->reply = reply;
 	request->capacity += more;
 	request->sa->table_bytes += more;
@@ -165,7 +186,6 @@ static int begin(struct sa_request *request)
 	if ((method == UMAD_SA_METHOD_GET_MULTI) != (type == &sa_multipath_records) ||
 	    method == UMAD_SA_METHOD_GET_TRACE_TABLE)
 		return UMAD_STATUS_ATTR_NOT_SUPPORTED;
-	mark(request, request->components, true);
 	if (method == UMAD_METHOD_SET)
 		return type->set ? type->set(request) : UMAD_STATUS_ATTR_NOT_SUPPORTED;
 	if (method == UMAD_SA_METHOD_DELETE)

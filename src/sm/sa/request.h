@@ -46,14 +46,18 @@ struct sa_request {
 	size_t work, turn_ends;
 	size_t enough;		      /* a search may stop at this many records; 0 for no limit */
 	uint32_t source, destination; /* for find() to tell list() which ports were named */
-	uint8_t mask[SA_RECORD_MAX];  /* the bits of the query that count */
+	uint64_t ignored;	      /* components */
+	bool has_mask;
 
 	/* The answer */
 	uint16_t status;
-	struct umad_sa_packet *reply;
+	struct umad_sa_packet *reply; /* `short_reply`, until a table outgrows that */
 	size_t count, capacity;
 	uint64_t store_ticket, tree_ticket, tree_deadline_ms;
 
+	/* From here on a new request is not zeroed. */
+	uint8_t mask[SA_RECORD_MAX]; /* the bits of the query that count */
+	struct umad_sa_packet short_reply;
 	struct umad_sa_packet query; /* longer than this for a MultiPathRecord */
 };
 

@@ -34,6 +34,8 @@ void sa_destroy(struct sa *sa)
 	if (!sa)
 		return;
 	sa_queue_clear(sa);
+	while (sa->spare_count)
+		free(sa->spares[--sa->spare_count]);
 	sa_groups_destroy(sa->groups);
 	sa_services_destroy(sa->services);
 	sa_reports_destroy(sa->reports);
@@ -41,6 +43,7 @@ void sa_destroy(struct sa *sa)
 		free((void *)entry->value);
 	map_clear(&sa->clients);
 	free(sa->changes.changes);
+	free(sa->exits);
 	sm_snapshot_release(sa->snapshot);
 	sm_policy_release(sa->policy);
 	free(sa);

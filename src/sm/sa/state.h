@@ -31,10 +31,15 @@ struct sa {
 	struct list turns;
 	struct list held; /* answered requests that wait for the database or the switches */
 	size_t table_bytes;
+	struct sa_request *spares[256]; /* memory for the next requests */
+	size_t spare_count;
 
 	struct smdb_batch changes;
 	uint64_t store_ticket, stored_ticket, store_retry_ms;
 	uint64_t tree_ticket, programmed_ticket;
+
+	struct sa_exit *exits; /* path.c's, by port */
+	size_t exit_capacity;
 
 	struct sa_groups *groups;
 	struct sa_services *services;
