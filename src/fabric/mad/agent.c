@@ -10,14 +10,16 @@ enum {
 	SENDS_MAX = 1 << 17, /* that one agent has waiting */
 	CLASS_VERSION_LIMIT = 0x83,
 	ACK_TIMEOUT_MS = 2000,
+	TICK_MS = 4, /* a timeout may come this much late, as it may from a kernel */
 };
 
 struct mad_layer {
 	struct map agents;  /* by the high half of their TIDs */
 	struct map servers; /* by port, a chain of the agents that take requests */
 	struct map pending; /* by TID, a chain */
-	/* Most sends are answered within the flush that carries them, and never need a timer. */
+	/* Most sends are answered before the next tick, and never need a timer. */
 	struct list untimed;
+	struct event *tick;
 	uint32_t last_tid_high;
 	void (*missing[256])(struct fabric *fabric, uint32_t port);
 };
@@ -200,8 +202,10 @@ static void on_timeout(evutil_socket_t fd UNUSED, short what UNUSED, void *conte
 		owner.timed_out(owner.context, &send);
 }
 
-void mad_start_timers(struct fabric *fabric)
+static void on_tick(evutil_socket_t fd UNUSED, short what UNUSED, void *context)
 {
+	struct fabric *fabric = context;
+
 	list_for_each_safe (struct mad_pending, pending, &fabric->mads->untimed, untimed_link) {
 		uint32_t timeout_ms = pending->send.timeout_ms;
 
@@ -214,6 +218,14 @@ void mad_start_timers(struct fabric *fabric)
 		timer_start_ms(&pending->timer, timeout_ms);
 		list_remove(&pending->untimed_link);
 	}
+}
+
+void mad_start_timers(struct fabric *fabric)
+{
+	struct mad_layer *layer = fabric->mads;
+
+	if (!list_empty(&layer->untimed) && !evtimer_pending(layer->tick, NULL))
+		timer_start_ms(layer->tick, TICK_MS);
 }
 
 void mad_address_packet(const struct mad_agent *agent, const struct mad_address *address,
@@ -424,13 +436,16 @@ int mad_layer_start(struct fabric *fabric)
 	if (!fabric->mads)
 		return -ENOMEM;
 	list_init(&fabric->mads->untimed);
-	return 0;
+	fabric->mads->tick = evtimer_new(fabric->events, on_tick, fabric);
+	return fabric->mads->tick ? 0 : -ENOMEM;
 }
 
 void mad_layer_stop(struct fabric *fabric)
 {
 	if (!fabric->mads)
 		return;
+	if (fabric->mads->tick)
+		event_free(fabric->mads->tick);
 	map_clear(&fabric->mads->agents);
 	map_clear(&fabric->mads->servers);
 	map_clear(&fabric->mads->pending);

@@ -90,7 +90,7 @@ void mad_on_missing_agent(struct fabric *fabric, uint8_t mgmt_class,
 void mad_receive(struct fabric *fabric, uint32_t port, struct wire_packet *packet,
 		 uint16_t pkey_index);
 
-/* For the wire: starts the timers of the sends that are still unanswered. */
+/* For the wire: sees to timers for the sends that stay unanswered. */
 void mad_start_timers(struct fabric *fabric);
 
 int mad_layer_start(struct fabric *fabric);
