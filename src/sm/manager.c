@@ -196,10 +196,11 @@ static int start(struct sm *sm, struct sm_policy *policy, struct error *error)
 		files_default_state_dir(&sm->device, sm->state_dir);
 	sm->options.state_dir = sm->state_dir;
 	files_open_log(&policy->config, true);
-	files_read_lids(&sm->subnet, sm->state_dir);
 	rc = start_services(sm, error);
 	if (rc)
 		return rc;
+	/* After the database, so that an edit of guid2lid counts. */
+	files_read_lids(&sm->subnet, sm->state_dir);
 	sm->issm_fd = mad_device_claim(&sm->device, error);
 	return MIN(sm->issm_fd, 0);
 }

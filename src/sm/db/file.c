@@ -140,6 +140,7 @@ int smdb_file_open(struct smdb_file *file, const char *path, struct error *error
 		sql_close(&file->sql);
 		connect_to(file, path, false);
 		rc = check(file, path, error);
+		file->awaits_room = true;
 	}
 	if (rc)
 		smdb_file_close(file);
@@ -166,6 +167,20 @@ int smdb_file_prepare(struct smdb_file *file, struct error *error)
 	}
 	file->writable = !rc;
 	return rc;
+}
+
+void smdb_file_share(struct smdb_file *file, const char *path)
+{
+	if (!file->awaits_room)
+		return;
+	file->awaits_room = file->writable = false;
+	sql_close(&file->sql);
+	connect_to(file, path, true);
+	smdb_file_version(file);
+	if (!file->sql.failure)
+		return;
+	sql_close(&file->sql);
+	connect_to(file, path, false);
 }
 
 void smdb_file_close(struct smdb_file *file)

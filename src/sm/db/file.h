@@ -7,7 +7,8 @@
 struct smdb_file {
 	struct sql sql; /* `db` is NULL while the file is closed */
 	int lock_fd;
-	bool writable; /* smdb_file_prepare() has succeeded */
+	bool writable;	  /* smdb_file_prepare() has succeeded */
+	bool awaits_room; /* to let other programs read it */
 };
 
 /*
@@ -18,6 +19,9 @@ int smdb_file_open(struct smdb_file *file, const char *path, struct error *error
 
 /* Readies an open file for writing, at the current version. May be tried again. */
 int smdb_file_prepare(struct smdb_file *file, struct error *error);
+
+/* After a commit: lets other programs read a file that was opened on a full disk. */
+void smdb_file_share(struct smdb_file *file, const char *path);
 
 /* The version of its tables; 0 if it has none yet. */
 int smdb_file_version(struct smdb_file *file);

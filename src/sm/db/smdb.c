@@ -76,6 +76,8 @@ static int end(struct smdb *db, struct error *error)
 {
 	int rc = sql_commit(&db->file.sql, error);
 
+	if (!rc)
+		smdb_file_share(&db->file, db->path);
 	pthread_mutex_unlock(&db->file_lock);
 	return rc;
 }
