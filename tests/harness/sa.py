@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from .fabric import Fabric
 from .paths import program
-from .process import TIMEOUT_S
+from .process import TIMEOUT_S, Environment
 
 GET, SET, REPORT, GET_TABLE, GET_MULTI, DELETE = 0x01, 0x02, 0x06, 0x12, 0x14, 0x15
 RESPONSE = 0x80
@@ -20,6 +20,7 @@ NO_RESOURCES, INVALID, NO_RECORDS, TOO_MANY, INVALID_GID, INSUFFICIENT, DENIED =
 TIMED_OUT = -1
 EXACTLY = 2
 FOREVER = 0xffffffff
+SA_KEY = 1
 
 HEADER = struct.Struct(">4B2HQ2HI4B2IQ2HQ")
 FRAME = struct.Struct("=2I")
@@ -38,6 +39,12 @@ def star(links: list[str]) -> str:
         f'[{port}] "H-{port * 16:x}"[1] # {link}\n' for port, link in ports) + "".join(
         f'\nCa 1 "H-{port * 16:x}" # "h{port - 1} weft0"\n[1] "S-1000"[{port}] # {link}\n'
         for port, link in ports)
+
+
+def adapter_guids(net: Fabric) -> list[int]:
+    """The port GUIDs of the adapters that the SA lists."""
+    return [int(guid, 16) for guid in re.findall(r"Channel Adapter.*?port_guid\.+(\w+)",
+                                                 net.run("h1", "saquery", "NR").stdout, re.S)]
 
 
 BROADCAST = gid("ff12:401b:ffff::ffff:ffff")
@@ -114,9 +121,11 @@ class SaClient:
         self.gid = gid("fe80::") | self.guid
         self._tid = 0
         self._reports: list[Answer] = []
+        self.unclaimed: list[Answer] = []  # answers to send() that came during an ask()
+        env: Environment = {**os.environ, **net.env}
         self._relay = subprocess.Popen(
             [*map(str, net.launcher(host)), program("sa/relay"), *["reports"] * reports],
-            env={key: str(value) for key, value in {**os.environ, **net.env}.items() if value},
+            env={key: str(value) for key, value in env.items() if value},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
     def __enter__(self) -> "SaClient":
@@ -178,6 +187,8 @@ class SaClient:
                 self._reports.append(answer)
             elif answer.tid == tid:
                 return answer
+            else:
+                self.unclaimed.append(answer)
         raise AssertionError("the request neither got an answer nor timed out")
 
     def one(self, method: int, record: Record, **fields: int) -> Fields:

@@ -8,6 +8,7 @@
 #include "sm/db/smdb.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -238,6 +239,19 @@ static int start(struct sm *sm, void **state, struct error *error)
 	return rc;
 }
 
+static void log_totals(const struct sa *sa)
+{
+	struct sa_stats stats;
+
+	sa_get_stats(sa, &stats);
+	if (stats.requests || stats.malformed || stats.wrong_keys)
+		log_info("the SA took %" PRIu64 " requests, and refused %" PRIu64
+			 "; it dropped %" PRIu64 " as malformed, %" PRIu64
+			 " for a wrong key and %" PRIu64 " from full queues",
+			 stats.requests, stats.refused, stats.malformed, stats.wrong_keys,
+			 stats.overflows);
+}
+
 static void stop(void *state)
 {
 	struct sa_server *server = state;
@@ -245,6 +259,7 @@ static void stop(void *state)
 	server->stopping = true;
 	mad_port_wake(server->port);
 	pthread_join(server->thread, NULL);
+	log_totals(server->sa);
 	free_server(server);
 }
 

@@ -29,7 +29,7 @@ struct load {
 	size_t guid_count, guid_capacity;
 	uint64_t *times_ns; /* of each query: when it was due, and later how long it took */
 	size_t sent, ended, time_capacity;
-	size_t lost, wrong;
+	size_t lost, refused, wrong;
 };
 
 static volatile sig_atomic_t interrupted;
@@ -68,7 +68,7 @@ static void ask(struct load *load, uint64_t due_ns)
 	client_send(&load->client, load->umad, sizeof(*packet), TIMEOUT_MS);
 }
 
-static bool take_answer(struct load *load)
+static bool take_answer(struct load *load, uint64_t now_ns)
 {
 	const struct umad_sa_packet *packet = umad_get_mad(load->umad);
 	struct ibv_path_record path, expected;
@@ -84,10 +84,11 @@ static bool take_answer(struct load *load)
 	name_ends(load, query, &expected);
 	if (umad_status(load->umad))
 		load->lost++;
-	else if (packet->mad_hdr.status || !path.dlid ||
-		 memcmp(&path.dgid, &expected.dgid, 2 * sizeof(path.dgid)))
+	else if (packet->mad_hdr.status)
+		load->refused++;
+	else if (!path.dlid || memcmp(&path.dgid, &expected.dgid, 2 * sizeof(path.dgid)))
 		load->wrong++;
-	load->times_ns[query] = clock_now_ns() - load->times_ns[query];
+	load->times_ns[query] = now_ns - load->times_ns[query];
 	load->ended++;
 	return true;
 }
@@ -111,7 +112,7 @@ static void run(struct load *load, double seconds, size_t window, double rate)
 			return;
 		if (may_ask && due_ns <= now_ns)
 			ask(load, due_ns);
-		else if (!take_answer(load))
+		else if (!take_answer(load, now_ns))
 			ppoll(&watch, 1,
 			      may_ask ? &(struct timespec){ .tv_nsec = (long)(due_ns - now_ns) }
 				      : NULL,
@@ -153,9 +154,11 @@ int main(int argc, char **argv)
 	if (!load.sent)
 		errx(1, "no query was sent");
 	qsort(load.times_ns, load.sent, sizeof(*load.times_ns), compare);
-	printf("{\"answered\": %zu, \"lost\": %zu, \"wrong\": %zu, \"seconds\": %f, "
+	printf("{\"answered\": %zu, \"lost\": %zu, \"refused\": %zu, \"wrong\": %zu, \"seconds\": "
+	       "%f, "
 	       "\"median_ms\": %f, \"p99_ms\": %f, \"max_ms\": %f}\n",
-	       load.sent - load.lost - load.wrong, load.lost, load.wrong, seconds,
-	       percentile_ms(&load, 50), percentile_ms(&load, 99), percentile_ms(&load, 100));
+	       load.sent - load.lost - load.refused - load.wrong, load.lost, load.refused,
+	       load.wrong, seconds, percentile_ms(&load, 50), percentile_ms(&load, 99),
+	       percentile_ms(&load, 100));
 	return 0;
 }
