@@ -18,15 +18,16 @@ def lid_of(net, host):
 
 
 def state_of(net, host):
-    text = net.run("h3", "sminfo", lid_of(net, host), check=False).stdout
+    text = net.run("h3", "sminfo", "-t", 100, lid_of(net, host), check=False).stdout
     return (re.findall(r"SMINFO_(\w+)", text) or [None])[0]
 
 
 def wait_for_master(net, host):
-    lid = str(lid_of(net, host))
-    wait_until(lambda: state_of(net, host) == "MASTER" and all(
-        query(net, "-D", "portinfo", "0", host=each)["SMLid"] == lid for each in ("h1", "h6")),
-        f"a master on {host}")
+    def is_known():
+        return {int(query(net, "-D", "portinfo", "0", host=each)["SMLid"])
+                for each in ("h1", "h6")} == {lid_of(net, host)}
+
+    wait_until(lambda: is_known() and state_of(net, host) == "MASTER", f"a master on {host}")
 
 
 def reregistered(sets):
