@@ -34,12 +34,12 @@ static unsigned distance(const char *a, const char *b)
 
 void suggest_offer(struct suggest *suggest, const char *name)
 {
-	unsigned away = distance(suggest->typed, name);
+	unsigned away = 2 * distance(suggest->typed, name);
 	unsigned at = suggest->count;
 
-	/* A name that holds the typed text is a better guess than its length implies. */
-	if (away > 1 && *suggest->typed && strcasestr(name, suggest->typed))
-		away = 1;
+	/* A name that holds the typed text ranks between those one edit away and two. */
+	if (away > 3 && *suggest->typed && strcasestr(name, suggest->typed))
+		away = 3;
 	if (at == SUGGEST_MAX) {
 		if (away >= suggest->distances[--at])
 			return;
