@@ -6,11 +6,11 @@ cmocka_dep = declare_dependency(
 )
 
 # Each executable named test_* under unit/ is a cmocka suite.
-foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'fabric', 'hca', 'verbs']
+foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'fabric', 'hca', 'verbs', 'lnet']
   subdir('unit' / area)
 endforeach
 
 # Programs that the system tests run on a fabric.
-foreach area : ['fabric', 'hca', 'verbs', 'sm', 'sa']
+foreach area : ['fabric', 'hca', 'verbs', 'sm', 'sa', 'lnet']
   subdir('programs' / area)
 endforeach

@@ -75,6 +75,7 @@ static void note_failure(struct call *call, int status, const char *cause)
 
 	call->status = status;
 	pthread_mutex_lock(&server->lock);
+	server->served.corrupt += call->reply.reply.status == EBADMSG;
 	if (status != -ESHUTDOWN && log_limit_allows(&server->log_limit, clock_now_ms()))
 		log_warning("an RPC from %s failed: %s", NID_TEXT(call->client.nid), cause);
 	pthread_mutex_unlock(&server->lock);
@@ -87,7 +88,6 @@ static void end_call(struct call *call)
 	pthread_mutex_lock(&server->lock);
 	server->served.rpcs++;
 	server->served.failed += call->status != 0;
-	server->served.corrupt += call->reply.reply.status == EBADMSG;
 	list_append(server->free_calls.next, &call->link);
 	pthread_mutex_unlock(&server->lock);
 }

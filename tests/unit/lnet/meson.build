@@ -1,0 +1,3 @@
+foreach suite : ['test_config', 'test_node', 'test_parts', 'test_wire']
+  executable(suite, suite + '.c', dependencies: [selftest_dep, cmocka_dep])
+endforeach
