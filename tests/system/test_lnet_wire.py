@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Our LNet against peers that the tests play byte by byte, a real capture, and tshark."""
+import errno
 import re
 import select
 import socket
@@ -9,10 +10,12 @@ import threading
 from collections import defaultdict
 
 import pytest
-from lnet_peers import (GET, PATTERN, PUT, REPLY, LinkPeer, Server, SocketPeer, get, header, nid,
-                        put, rpc)
+from lnet_peers import (GET, PATTERN, PUT, REPLY, LinkPeer, Server, SocketPeer, checksum, get,
+                        header, nid, put, rpc)
 
 from harness import WEFT, data_file, free_port, program, require, run
+
+MAKE_SESSION, REMOVE_SESSION, ADD_TEST, BRW = 0, 2, 8, 12
 
 each_order = pytest.mark.parametrize("order", ["<", ">"], ids=["little", "big"])
 each_rdma_net = pytest.mark.parametrize("kind", ["o2ib", "mx"])
@@ -187,31 +190,60 @@ def test_tcp_restart_closes_old_sockets_and_stale_replies_are_discarded(tcp):
     assert (totals["peer_restarts"], totals["stale"], totals["protocol_errors"]) == (1, 1, 0)
 
 
-@pytest.mark.parametrize("busy", [False, True])
-def test_the_client_catches_wrong_data_and_a_busy_server(net, busy):
+def play_selftest_server(net, *words):
+    """Starts a client, and answers its ping as a big-endian Lustre would."""
     server = f"{net.at['h0']}@tcp"
     with socket.create_server((net.at["h0"], 0)) as listener:
         listener.settimeout(30)
-        client = net.start("h1", WEFT, "lnet", "selftest", server, "brw", "read", "size=64", "check=full", "--json",
-                           "--concurrency", 1, "--port", listener.getsockname()[1], "-o", "tcp.typed_conns=0")
+        client = net.start("h1", WEFT, "lnet", "selftest", server, *words, "--json", "--concurrency", 1,
+                           "--port", listener.getsockname()[1], "-o", "tcp.typed_conns=0")
         peer = SocketPeer(listener.accept()[0], server, f"{net.at['h1']}@tcp", ">")
     peer.read(16 + 56)
     peer.socket.sendall(peer.hello())
     info = struct.pack(">IIIIQIIQII", 0x70696E67, 7, 12345, 2, 9 << 48, 1, 0, peer.own, 0x15AAC0DE, 0)
     peer.send(header(peer.other, peer.own, REPLY, len(info), peer.receive()[0][32:48]) + info)
-    payloads = [struct.pack(">Q", PATTERN) * 8, struct.pack(">Q", PATTERN) * 7 + bytes(8)]
-    for expected in [0] if busy else [0, 8, 12, 12, 2]:
-        kind, reply_bits, bulk_bits = struct.unpack_from("=8xI12xQQ", peer.receive()[1])
-        assert kind == expected
-        if kind == 12:
-            peer.send(put(peer.other, peer.own, 64, 52, bulk_bits) + payloads.pop(0))
-        peer.send(put(peer.other, peer.own, 160, 52, reply_bits) + rpc(">", kind + 1, "I20x32s", 16 * busy, b"theirs"))
+    return client, peer
+
+
+def answer_rpc(peer, expected, data=b"", status=0, name=b""):
+    kind, reply_bits, bulk_bits = struct.unpack_from("=8xI12xQQ", peer.receive()[1])
+    assert kind == expected
+    if data:
+        peer.send(put(peer.other, peer.own, len(data), 52, bulk_bits) + data)
+    peer.send(put(peer.other, peer.own, 160, 52, reply_bits) + rpc(">", kind + 1, "I20x32s", status, name))
+
+
+def failure_of(client):
     result = client.wait(check=False)
     assert result.returncode == 1
-    if busy:
-        assert "in the session 'theirs'; --force" in result.stderr
-    else:
-        assert (result.json()["rpcs"], result.json()["corrupt"]) == (1, 1)
+    return result.json()
+
+
+def test_the_client_catches_wrong_data(net):
+    client, peer = play_selftest_server(net, "brw", "read", "size=64", "check=full")
+    word = struct.pack(">Q", PATTERN)
+    for step in ([MAKE_SESSION], [ADD_TEST], [BRW, word * 8], [BRW, word * 7 + bytes(8)], [REMOVE_SESSION]):
+        answer_rpc(peer, *step)
+    report = failure_of(client)
+    assert (report["rpcs"], report["corrupt"]) == (1, 1)
+
+
+def test_the_client_names_the_session_of_a_busy_server(net):
+    client, peer = play_selftest_server(net, "ping")
+    answer_rpc(peer, MAKE_SESSION, status=errno.EBUSY, name=b"theirs")
+    assert "in the session 'theirs'; --force" in failure_of(client)["error"]
+
+
+def test_the_client_sends_lustre_no_length_that_would_crash_it(net):
+    client, peer = play_selftest_server(net, "brw", "write", "size=4097")
+    answer_rpc(peer, MAKE_SESSION)
+    answer_rpc(peer, REMOVE_SESSION)
+    assert "give a multiple of 8" in failure_of(client)["error"]
+
+
+def test_the_client_says_why_lustre_on_tcp_may_make_no_session(net):
+    client, peer = play_selftest_server(net, "ping", "--timeout", 1)
+    assert re.search("made no session.*lnet_selftest.*add --listen$", failure_of(client)["error"])
 
 
 @each_rdma_net
@@ -222,6 +254,16 @@ def test_rdma_peer_pings_and_gets_its_credits_back(net, kind, order):
         assert peer.ping() == peer.ping(summed=True) == [nid(server.nid)]
         peer.send(peer.eager(put(peer.other, peer.own, 0, 9, 0)))
         assert peer.receive(noops=True)[:2] == (1 if kind == "mx" else 0xD0, 1)
+
+
+@each_rdma_net
+@pytest.mark.parametrize("summed", [0, 1])
+def test_cksum_adds_lustres_checksum_to_small_messages(net, kind, summed):
+    with serve(net, kind, "-o", f"{kind}.cksum={summed}"), link_peer(net, kind) as peer:
+        peer.call()
+        peer.send(peer.eager(get(peer.other, peer.own, 3000)))
+        frame = peer.expect("received")[40 if peer.is_mx else 0:]
+    assert struct.unpack_from("=I", frame, 12)[0] == summed * checksum(frame[:12] + bytes(4) + frame[16:])
 
 
 @each_order

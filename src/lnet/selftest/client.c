@@ -61,6 +61,30 @@ static int refusal(const struct rpc *rpc, const char *what, struct error *error)
 			 strerror((int)number));
 }
 
+static int explain_no_session(const struct rpc *rpc, struct lnet_id self, struct error *error)
+{
+	/* Lustre pings a stranger before it replies, and on tcp it dials for that. */
+	bool unreachable = pid_is_client(self.pid) && net_type(nid_net(self.nid)) == NET_TCP;
+
+	return error_set(error, rpc->status,
+			 "%s answers a ping, but made no session: %s; does it run lnet_selftest or "
+			 "'weft lnet serve'?%s",
+			 NID_TEXT(rpc->server), rpc->cause.message,
+			 unreachable ? " Lustre on tcp must also call us back: add --listen" : "");
+}
+
+static int check_size(const struct selftest_plan *plan, const struct srpc_reply *session,
+		      struct error *error)
+{
+	if (plan->size % SRPC_LENGTH_UNIT == 0 ||
+	    strncmp(session->make.name, SRPC_ANY_LENGTH, SRPC_NAME_SIZE) == 0)
+		return 0;
+	return error_set(error, -EINVAL,
+			 "%s is not a Weft server, and a size of %u would crash Lustre's "
+			 "lnet_selftest; give a multiple of %d",
+			 NID_TEXT(plan->server), plan->size, SRPC_LENGTH_UNIT);
+}
+
 static int make_session(struct selftest *test, struct error *error)
 {
 	struct lnet_id self;
@@ -73,17 +97,14 @@ static int make_session(struct selftest *test, struct error *error)
 	rpc.request.request.make.force = test->plan.force;
 	snprintf(rpc.request.request.make.name, SRPC_NAME_SIZE, "weft-%d", getpid());
 	if (rpc_call(&rpc))
-		return error_set(
-			error, rpc.status,
-			"%s answers a ping, but made no session: %s; does it run lnet_selftest "
-			"or 'weft lnet serve'?",
-			NID_TEXT(rpc.server), rpc.cause.message);
+		return explain_no_session(&rpc, self, error);
 	if (rpc.reply.reply.status == EBUSY)
 		return error_set(error, -EBUSY, "%s is in the session '%.*s'; --force ends that",
 				 NID_TEXT(rpc.server), SRPC_NAME_SIZE, rpc.reply.reply.make.name);
 	test->has_session = !rpc.reply.reply.status;
 	test->renew_at_ms = clock_now_ms() + RENEW_SESSION_MS;
-	return refusal(&rpc, "the session", error);
+	return test->has_session ? check_size(&test->plan, &rpc.reply.reply, error)
+				 : refusal(&rpc, "the session", error);
 }
 
 /* Lustre posts buffers for a test's requests only once it has been told of the test. */

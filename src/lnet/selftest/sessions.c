@@ -52,6 +52,7 @@ static void answer(struct session *session, const struct srpc_message *request,
 	switch (request->type) {
 	case SRPC_MAKE_SESSION:
 		reply->make.timeout_s = SESSION_TIMEOUT_S;
+		memcpy(reply->make.name, SRPC_ANY_LENGTH, sizeof(SRPC_ANY_LENGTH));
 		break;
 	case SRPC_REMOVE_SESSION:
 		session->expires_ms = 0;

@@ -11,6 +11,13 @@
 #define SRPC_NAME_SIZE	     32
 #define SRPC_CONCURRENCY_MAX 1024
 
+/*
+ * Lustre's server asserts that a brw length is a multiple of this, so any other stops its kernel.
+ * Ours takes any, and says so in the name of a new session's reply, which Lustre leaves empty.
+ */
+#define SRPC_LENGTH_UNIT 8
+#define SRPC_ANY_LENGTH	 "weft: any length"
+
 enum srpc_portal {
 	SRPC_PORTAL_TEST = 50,
 	SRPC_PORTAL_FRAMEWORK,
