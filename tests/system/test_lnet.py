@@ -102,6 +102,22 @@ def test_mx_layer(site):
     assert "[  PASSED  ] 8 test" in site.net.run("h1", program("lnet/mx_cases")).output
 
 
+@pytest.mark.parametrize("threads", [1, 4])
+def test_n_waitd_is_the_number_of_completion_threads(site, threads):
+    with site.serve("h0", "mx", "-o", f"mx.n_waitd={threads}") as server:
+        site.brw("h1", server.nid, "write", 1 << 20)
+        names = [path.read_text() for path in Path(f"/proc/{server.process.pid}/task").glob("*/comm")]
+    assert sum("lnet" in name for name in names) == threads
+
+
+@pytest.mark.parametrize("polls, state", [(0, "S"), (2**31 - 1, "R")])
+def test_polling_decides_whether_an_idle_thread_sleeps(site, polls, state):
+    with site.serve("h0", "mx", "-o", f"mx.polling={polls}") as server:
+        site.brw("h1", server.nid, "read", 50000)
+        stat, = (path for path in Path(f"/proc/{server.process.pid}/task").glob("*/stat") if "lnet" in path.read_text())
+        wait_until(lambda: all(stat.read_text().split()[2] == state for _ in range(200)))
+
+
 def test_live_rates_and_percentiles(site):
     with site.serve("h0", "mx") as server:
         client = site.net.start("h1", WEFT, "lnet", "selftest", server.nid, "brw", "read", "size=4k",
@@ -127,6 +143,36 @@ def test_router(site, near, far):
             site.brw("h7", server.nid, "write", size, *route)
         totals = router.totals()
     assert totals["forwarded"] > 6 * 12 * 3 and totals["dropped"] == totals["rpcs"] == 0
+
+
+@pytest.mark.parametrize("near, far", [("tcp", "mx"), ("o2ib", "tcp"), ("mx", "o2ib")])
+def test_a_client_on_the_routers_own_host(site, near, far):
+    with site.serve("h3", f"{near},{far}", "--forward") as router, \
+            site.serve("h0", far, "--route", f"{near}:{site.nid('h3', far)}") as server:
+        for direction in ("read", "write"):
+            site.brw("h3", server.nid, direction, 50000, "--route", f"{far}:{router.nid}")
+        assert router.totals()["forwarded"] > 2 * 12 * 3
+
+
+def test_a_router_between_its_two_boards(fabric, tmp_path):
+    adapters = ["h0 HCA-1", "gate HCA-1", "gate HCA-2", "h1 HCA-1"]
+    topology, config = tmp_path / "boards.net", tmp_path / "router.yaml"
+    topology.write_text('Switch 4 "s"\n' + "".join(f'[{i + 1}] "{name}"[1]\n' for i, name in enumerate(adapters))
+                        + "".join(f'\nHca 1 "{name}"\n[1] "s"[{i + 1}]\n' for i, name in enumerate(adapters)))
+    config.write_text("routing: {enable: 1}\nnet:\n- {net type: mx, lnd tunables: {board: 0}}\n"
+                      "- {net type: mx1, lnd tunables: {board: 1}}\n")
+    site = Site(fabric(topology))
+    router = site.net.serve("gate", WEFT, "lnet", "serve", "-F", config, ready="^Serving")
+    near, far = re.search(r"Serving (\S+@mx), (\S+@mx1), and forwarding", router.output).groups()
+    with site.serve("h1", "mx1", "--route", f"mx:{far}") as server:
+        site.brw("h0", server.nid, "write", 1 << 20, "--route", f"mx1:{near}")
+        site.brw("gate", near, "read", 50000, "-o", "mx.board=1")
+        # Without the second board the gateway still answers, but nothing passes it.
+        site.net.weft("link", "down", "s:3")
+        assert "answered" in site.lnet("h0", "ping", near).stdout
+        assert site.fails("h0", server.nid, "--route", f"mx1:{near}", "--timeout", 0.3).startswith("response")
+    for board, words in ((1, "its address is on board 0, not on board 1"), (2, "not on board 2")):
+        assert words in site.lnet("gate", "serve", "--nid", near, "-o", f"mx.board={board}", check=False).stderr
 
 
 def test_two_routers_in_a_row_and_one_that_is_down(site):

@@ -295,6 +295,8 @@ void rails_clear(struct lnet *node);
 
 /* peer.c */
 
+struct peer *peer_find(const struct interface *interface, struct lnet_id id);
+
 /* Finds or adds. NULL when out of memory. */
 struct peer *peer_get(struct interface *interface, struct lnet_id id);
 void peer_free(struct peer *peer);

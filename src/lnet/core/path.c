@@ -79,7 +79,9 @@ static void consider_gateways(struct search *search, lnet_nid_t target)
 
 	for (const struct config_route *route = node->routes;
 	     route < node->routes + node->route_count; route++) {
-		if (route->net == nid_net(target) && !node_interface(search->node, route->gateway))
+		/* A client may share its NID with the gateway, which is another process. */
+		if (route->net == nid_net(target) &&
+		    (pid_is_client(node->pid) || !node_interface(search->node, route->gateway)))
 			consider_hop(search, (struct lnet_id){ route->gateway, LNET_PID_LUSTRE },
 				     target, route);
 	}

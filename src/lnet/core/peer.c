@@ -19,13 +19,18 @@ static uint64_t key_of(struct lnet_id id)
 	return (uint64_t)id.pid << 32 | nid_address(id.nid);
 }
 
+struct peer *peer_find(const struct interface *interface, struct lnet_id id)
+{
+	return map_get_pointer(&interface->peers, key_of(id));
+}
+
 struct peer *peer_get(struct interface *interface, struct lnet_id id)
 {
 	struct peer *peer;
 
 	if (!pid_is_client(id.pid))
 		id.pid = LNET_PID_LUSTRE;
-	peer = map_get_pointer(&interface->peers, key_of(id));
+	peer = peer_find(interface, id);
 	if (likely(peer))
 		return peer;
 	peer = calloc(1, sizeof(*peer));

@@ -269,6 +269,16 @@ static void take_response(struct lnet *node, struct transfer *transfer)
 	}
 }
 
+/* A router's NID is also that of the clients on its host. */
+static bool is_for_another(struct lnet *node, const struct header *header)
+{
+	const struct interface *interface = node_interface(node, header->target_nid);
+
+	return !interface ||
+	       (node->tunables.forwarding && pid_is_client(header->target_pid) &&
+		peer_find(interface, (struct lnet_id){ header->target_nid, header->target_pid }));
+}
+
 void transfer_deliver(struct transfer *transfer)
 {
 	struct lnet *node = transfer->conn->interface->node;
@@ -280,7 +290,7 @@ void transfer_deliver(struct transfer *transfer)
 		header->source_nid = peer->id.nid;
 		header->source_pid = peer->id.pid;
 	}
-	if (!node_interface(node, header->target_nid)) {
+	if (is_for_another(node, header)) {
 		router_forward(node, transfer);
 		return;
 	}
