@@ -48,10 +48,10 @@ static const struct option {
 	{ TCP | O2IB | MX, "max_peers", FIELD(max_peers), 1024, 1, 1 << 20, NULL },
 	{ TCP | O2IB | MX, "connect_timeout", FIELD(connect_timeout_s), 5, 1, DAY_S, NULL },
 	{ TCP | O2IB | MX, "n_waitd", FIELD(threads), 1, 1, 64, NULL },
-	{ TCP | O2IB | MX, "polling", FIELD(polling), 0, 0, INT_MAX, NULL },
 	{ TCP | O2IB | MX, "peer_buffer_credits", FIELD(peer_buffer_credits), 0, 0, 1 << 20, NULL },
 	{ TCP | O2IB, "credits", FIELD(credits), 256, 1, 32768, NULL },
 	{ TCP | O2IB, "use_privileged_port", FIELD(use_privileged_port), 1, 0, 1, switch_words },
+	{ O2IB | MX, "polling", FIELD(polling), 1000, 0, INT_MAX, NULL },
 	{ O2IB | MX, "cksum", FIELD(checksum), 0, 0, 1, switch_words },
 	{ O2IB | MX, "keepalive", FIELD(keepalive_s), 100, 0, DAY_S, NULL },
 
@@ -60,6 +60,7 @@ static const struct option {
 	{ TCP, "keepalive", FIELD(keepalive_s), 30, 0, DAY_S, NULL },
 	{ TCP, "enable_csum", FIELD(checksum), 0, 0, 1, switch_words },
 	{ TCP, "typed_conns", FIELD(typed_connections), 1, 0, 1, switch_words },
+	{ TCP, "polling", FIELD(polling), 0, 0, INT_MAX, NULL },
 	{ TCP, "min_bulk", FIELD(min_bulk), 1024, 0, INT_MAX, NULL },
 
 	{ O2IB, "service", FIELD(port), 987, 1, 65535, NULL },
