@@ -328,7 +328,7 @@ def test_calls_from_high_ports(site):
 @pytest.mark.parametrize("text", [
     'options lnet networks="o2ib1(ib9,ib0),mx"\noptions kmxlnd ep_id=4 board=0\n',
     "net:\n- net type: o2ib1\n  local NI(s):\n  - interfaces: {0: ib9}\n  - interfaces: {0: ib0}\n"
-    "- net type: mx\n  local NI(s):\n  - lnd tunables: {ep_id: 4}\n",
+    "- net type: mx\n  local NI(s):\n  - lnd tunables: {ep_id: 4}\n    CPT: \"[0,1]\"\n",
 ])
 def test_a_missing_interface_leaves_the_others_and_no_more_are_advertised(site, tmp_path, weft, text):
     path = tmp_path / "lnet.conf"

@@ -135,6 +135,16 @@ bool config_has_net(const struct lnet_config *config, unsigned count, uint32_t n
  */
 int config_match_host(const char *pattern, uint32_t *address, struct error *error);
 
+typedef int config_nid_visitor(void *context, lnet_nid_t nid, struct error *error);
+
+/* Visits a NID, or all that fit a pattern such as 10.0.0.[1-4]@o2ib, until a visit fails. */
+int config_each_nid(const char *text, config_nid_visitor *visit, void *context,
+		    struct error *error);
+
+/* Adds the route once for each NID of `text`. */
+int config_add_gateways(struct lnet_config *config, struct config_route route, const char *text,
+			struct error *error);
+
 /* modprobe.c and yaml.c */
 int config_read_modprobe(struct lnet_config *config, struct text *text, struct error *error);
 int config_read_yaml(struct lnet_config *config, struct text *text, struct error *error);

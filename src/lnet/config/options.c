@@ -96,7 +96,9 @@ static const char without_effect[] =
 	" lnet_response_tracking local_nid_dist_zero map_on_demand max_reconnectms min_reconnectms"
 	" nagle nconnds nconnds_max nonblk_zcack nscheds peer_timeout portal_rotor round_robin"
 	" router_sensitivity_percentage rx_buffer_size tos tx_buffer_size use_fastreg_gaps"
-	" use_tcp_bonding wrq_sge zc_min_payload zc_recv ";
+	" use_tcp_bonding wrq_sge zc_min_payload zc_recv zc_recv_min_nfrags"
+	" backoff_init backoff_max cpu_npartitions cpu_pattern enable_sysctl_setup lock_prim_nid"
+	" lnet_max_recovery_ping_interval rnet_htable_size skip_mr_route_setup ";
 
 static const struct {
 	const char *name;

@@ -139,18 +139,36 @@ static bool take_byte_set(const char **text, bool allowed[256])
 	return !listed || take(text, ']');
 }
 
+/* "24": widens the pattern to all addresses that share so many bits with one of its own. */
+static bool take_prefix(const char **text, struct address_pattern *pattern)
+{
+	unsigned long length;
+
+	if (!take_byte(text, &length) || length > 32)
+		return false;
+	for (int byte = 0; byte < 4; byte++) {
+		int span = 256 >> MIN(MAX((int)length - 8 * byte, 0), 8);
+
+		for (bool *block = pattern->allowed[byte]; block < pattern->allowed[byte] + 256;
+		     block += span)
+			memset(block, memchr(block, true, span) != NULL, span);
+	}
+	return true;
+}
+
 static int parse_pattern(const char *text, struct address_pattern *pattern, struct error *error)
 {
 	const char *at = text;
+	bool good = true;
 
 	memset(pattern, 0, sizeof(*pattern));
-	for (int i = 0; i < 4; i++) {
-		if (!take_byte_set(&at, pattern->allowed[i]) || !take(&at, i < 3 ? '.' : '\0'))
-			return error_set(error, -EINVAL,
-					 "'%s' is not an address pattern such as 10.0.[1-8].*",
-					 text);
-	}
-	return 0;
+	for (int i = 0; good && i < 4; i++)
+		good = (!i || take(&at, '.')) && take_byte_set(&at, pattern->allowed[i]);
+	if (good && (!take(&at, '/') || take_prefix(&at, pattern)) && !*at)
+		return 0;
+	return error_set(error, -EINVAL,
+			 "'%s' is not an address pattern such as 10.0.[1-8].* or 10.0.0.0/20",
+			 text);
 }
 
 int config_match_host(const char *text, uint32_t *address, struct error *error)
@@ -215,51 +233,75 @@ int config_parse_ip2nets(struct lnet_config *config, char *text, struct error *e
 	return rc;
 }
 
-/* Adds the route once for each address that has `route`'s leading bytes and fits the rest. */
-static int expand_gateways(struct lnet_config *config, struct config_route route,
-			   const struct address_pattern *pattern, int byte, struct error *error)
+/* Visits each NID that has the leading bytes of `prefix` and fits the rest of the pattern. */
+static int expand(const struct address_pattern *pattern, lnet_nid_t prefix, int byte,
+		  config_nid_visitor *visit, void *context, struct error *error)
 {
-	lnet_nid_t prefix = route.gateway;
 	int rc = 0;
 
 	if (byte == 4)
-		return config_add_route(config, &route, error);
+		return visit(context, prefix, error);
 	for (uint32_t value = 0; !rc && value <= UINT8_MAX; value++) {
-		route.gateway = prefix | value << (24 - 8 * byte);
 		if (pattern->allowed[byte][value])
-			rc = expand_gateways(config, route, pattern, byte + 1, error);
+			rc = expand(pattern, prefix | value << (24 - 8 * byte), byte + 1, visit,
+				    context, error);
 	}
 	return rc;
 }
 
-/* "10.0.0.[1-4]@o2ib:PRIORITY" */
-static int add_gateways(struct lnet_config *config, struct config_route route, const char *word,
-			struct error *error)
+int config_each_nid(const char *text, config_nid_visitor *visit, void *context, struct error *error)
 {
-	char text[256], *colon, *at;
+	const char *at = strchrnul(text, '@');
 	struct address_pattern pattern;
 	uint32_t net = NET_TCP << 16;
+	char address[256];
+	lnet_nid_t nid;
 	int rc;
 
-	if (snprintf(text, sizeof(text), "%s", word) >= (int)sizeof(text))
-		return error_set(error, -EINVAL, "the gateway '%.40s...' is too long", word);
-	at = strchrnul(text, '@');
-	colon = strchr(at, ':');
-	if (colon) {
-		*colon = '\0';
-		if (config_parse_number(colon + 1, 0, INT_MAX, &route.priority))
-			return error_set(error, -EINVAL, "bad priority in '%s'", word);
-	}
 	if (!strpbrk(text, "[*")) {
-		rc = nid_parse(text, &route.gateway, error);
-		return rc ? rc : config_add_route(config, &route, error);
+		rc = nid_parse(text, &nid, error);
+		return rc ? rc : visit(context, nid, error);
 	}
+	if (snprintf(address, sizeof(address), "%.*s", (int)(at - text), text) >=
+	    (int)sizeof(address))
+		return error_set(error, -EINVAL, "the pattern '%.40s...' is too long", text);
 	rc = *at ? net_parse(at + 1, &net, error) : 0;
-	*at = '\0';
 	if (!rc)
-		rc = parse_pattern(text, &pattern, error);
-	route.gateway = nid_make(net, 0);
-	return rc ? rc : expand_gateways(config, route, &pattern, 0, error);
+		rc = parse_pattern(address, &pattern, error);
+	return rc ? rc : expand(&pattern, nid_make(net, 0), 0, visit, context, error);
+}
+
+struct gateways {
+	struct lnet_config *config;
+	struct config_route route;
+};
+
+static int add_gateway(void *context, lnet_nid_t nid, struct error *error)
+{
+	struct gateways *gateways = context;
+
+	gateways->route.gateway = nid;
+	return config_add_route(gateways->config, &gateways->route, error);
+}
+
+int config_add_gateways(struct lnet_config *config, struct config_route route, const char *text,
+			struct error *error)
+{
+	return config_each_nid(text, add_gateway, &(struct gateways){ config, route }, error);
+}
+
+/* Cuts the priority off "10.0.0.[1-4]@o2ib:PRIORITY". */
+static int take_priority(char *word, int *priority, struct error *error)
+{
+	char *colon = strchr(strchrnul(word, '@'), ':');
+
+	*priority = 0;
+	if (!colon)
+		return 0;
+	if (config_parse_number(colon + 1, 0, INT_MAX, priority))
+		return error_set(error, -EINVAL, "bad priority in '%s'", word);
+	*colon = '\0';
+	return 0;
 }
 
 /* "tcp1" or "[tcp1,o2ib2]". Returns how many. */
@@ -285,7 +327,7 @@ static int parse_route(struct lnet_config *config, char *rule, struct error *err
 	char *remote = next_item(&rule, BLANKS), *word = next_item(&rule, BLANKS);
 	struct config_route route = { .hops = 1 };
 	uint32_t nets[ROUTE_NETS_MAX];
-	int count, rc = 0;
+	int count, rc;
 
 	if (!remote)
 		return 0;
@@ -300,13 +342,15 @@ static int parse_route(struct lnet_config *config, char *rule, struct error *err
 				 "\"o2ib 10.0.0.1@tcp\"",
 				 remote);
 	count = parse_remote_nets(remote, nets, error);
+	rc = MIN(count, 0);
 	for (; !rc && word; word = next_item(&rule, BLANKS)) {
+		rc = take_priority(word, &route.priority, error);
 		for (int i = 0; !rc && i < count; i++) {
 			route.net = nets[i];
-			rc = add_gateways(config, route, word, error);
+			rc = config_add_gateways(config, route, word, error);
 		}
 	}
-	return count < 0 ? count : rc;
+	return rc;
 }
 
 int config_parse_routes(struct lnet_config *config, char *text, struct error *error)

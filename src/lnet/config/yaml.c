@@ -240,31 +240,40 @@ static int read_route(struct reader *reader, yaml_node_t *node, void *context UN
 {
 	struct config_route route = { .hops = 1 };
 	int rc = read_net_name(reader, node, "net", &route.net);
+	const char *gateways = NULL;
 
 	if (!rc)
-		rc = read_nid(reader, node, "gateway", &route.gateway);
+		rc = require(reader, node, "gateway", &gateways);
 	if (!rc)
 		rc = read_number(reader, node, "hop", &route.hops);
 	if (!rc)
 		rc = read_number(reader, node, "priority", &route.priority);
 	return rc ? rc
-		  : at_node(reader, node, config_add_route(reader->config, &route, &reader->cause));
+		  : at_node(reader, member(reader, node, "gateway"),
+			    config_add_gateways(reader->config, route, gateways, &reader->cause));
 }
 
-static int read_peer_ni(struct reader *reader, yaml_node_t *node, void *context)
+static int add_rail(void *context, lnet_nid_t nid, struct error *error)
 {
 	struct config_peer *peer = context;
-	lnet_nid_t nid;
-	int rc = read_nid(reader, node, "nid", &nid);
 
-	if (rc || nid == peer->nids[0])
-		return rc;
+	for (unsigned i = 0; i < peer->count; i++) {
+		if (peer->nids[i] == nid)
+			return 0;
+	}
 	if (peer->count == CONFIG_RAILS_MAX)
-		return at_node(reader, node,
-			       error_set(&reader->cause, -E2BIG, "a peer has at most %d NIDs",
-					 CONFIG_RAILS_MAX));
+		return error_set(error, -E2BIG, "a peer has at most %d NIDs", CONFIG_RAILS_MAX);
 	peer->nids[peer->count++] = nid;
 	return 0;
+}
+
+static int read_peer_ni(struct reader *reader, yaml_node_t *node, void *peer)
+{
+	const char *nids;
+	int rc = require(reader, node, "nid", &nids);
+
+	return rc ? rc
+		  : at_node(reader, node, config_each_nid(nids, add_rail, peer, &reader->cause));
 }
 
 static int read_peer(struct reader *reader, yaml_node_t *node, void *context UNUSED)

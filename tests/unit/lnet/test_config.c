@@ -119,6 +119,35 @@ static void ip2nets_takes_the_first_rule_that_fits(void **state UNUSED)
 	lnet_config_free(config);
 }
 
+static void ip2nets_takes_a_prefix_length(void **state UNUSED)
+{
+	struct lnet_config *config =
+		read_text("options lnet ip2nets='tcp1 127.0.0.2/31; tcp2 127.0.0.3/30; "
+			  "tcp3 126.1.2.3/8; tcp4 126.1.2.3/7; tcp5 127.0.0.1/32'");
+
+	assert_non_null(config);
+	assert_int_equal(config->interface_count, 3);
+	assert_interface(config, 0, "tcp2", "");
+	assert_interface(config, 1, "tcp4", "");
+	assert_interface(config, 2, "tcp5", "");
+	lnet_config_free(config);
+}
+
+static void yaml_takes_ranges_of_nids(void **state UNUSED)
+{
+	struct lnet_config *config = read_text(
+		"route:\n- {net: tcp7, gateway: '10.3.3.[6-12/3]@tcp', hop: 8, priority: 20}\n"
+		"peer:\n- primary nid: 10.0.0.2@mx\n  peer ni:\n  - nid: 10.0.0.[1-3]@mx\n");
+
+	assert_non_null(config);
+	assert_int_equal(config->route_count, 3);
+	assert_string_equal(NID_TEXT(config->routes[2].gateway), "10.3.3.12@tcp");
+	assert_true(config->routes[2].hops == 8 && config->routes[2].priority == 20);
+	assert_int_equal(config->peers[0].count, 3);
+	assert_string_equal(NID_TEXT(config->peers[0].nids[2]), "10.0.0.3@mx");
+	lnet_config_free(config);
+}
+
 static void faults_name_their_line(void **state UNUSED)
 {
 	static const char *const cases[][2] = {
@@ -134,6 +163,9 @@ static void faults_name_their_line(void **state UNUSED)
 		{ "options lnet routes=\"o2ib\"", "has no gateway" },
 		{ "options lnet routes=\"o2ib 10.0.0.1@o2ib\"", "on our side" },
 		{ "options lnet routes=\"o2ib *.*.*.*@tcp\"", "at most 4096 routes" },
+		{ "options lnet ip2nets=\"tcp 10.0.0.0/33\"", "not an address pattern" },
+		{ "peer:\n- primary nid: 1.1.1.1@mx\n  peer ni:\n  - nid: 1.*.*.*@mx",
+		  "f:4: a peer has at most" },
 		{ "options snd index=1", "no options for lnet" },
 		{ "net:\n  - net type: tcp\n\tlocal NI(s):", "not tabs" },
 		{ "net:\n  - local NI(s):\n", "f:2: 'net type' is missing" },
@@ -165,6 +197,8 @@ int main(void)
 		cmocka_unit_test(modprobe_lines),
 		cmocka_unit_test(lnetctl_export),
 		cmocka_unit_test(ip2nets_takes_the_first_rule_that_fits),
+		cmocka_unit_test(ip2nets_takes_a_prefix_length),
+		cmocka_unit_test(yaml_takes_ranges_of_nids),
 		cmocka_unit_test(faults_name_their_line),
 		cmocka_unit_test(a_mistyped_option_gets_a_suggestion),
 	};
