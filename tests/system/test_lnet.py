@@ -370,6 +370,17 @@ def test_the_example_builds_against_the_installed_library(site, tmp_path):
     assert sorted(re.findall(r" T (\w+)", run("nm", "-D", library).stdout)) == sorted(declared)
 
 
+def test_the_manuals_have_every_flag_option_and_function(weft):
+    for source, pattern, manual in [("src/cli/lnet/commands.c", r'^\t\{ "([\w-]+)", \w+_argument', "man/weft-lnet.1"),
+                                    ("src/lnet/config/options.c", r'"(\w+)", FIELD', "docs/lnet.md"),
+                                    ("include/weft/lnet.h", r"^(?!typedef)\w.*?\b(lnet_\w+)\(", "man/weft-lnet.3")]:
+        names = set(re.findall(pattern, (ROOT / source).read_text(), re.M))
+        words = re.findall(r"\w[\w-]*", (ROOT / manual).read_text().replace("\\-", "-"))
+        assert len(names) > 15 and not names - set(words)
+    examples = re.findall(r"^```\w*\n((?:options|net:).*?)^```", (ROOT / "docs/lnet.md").read_text(), re.M | re.S)
+    assert [len(weft("check", "--json", "-", input=text).json()["interfaces"]) for text in examples] == [3, 2]
+
+
 @pytest.mark.slow
 @each_rdma_net
 def test_64_clients_while_a_link_flaps(fabric, kind):
