@@ -20,6 +20,7 @@ SERIES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
 UNUSED = ["sound", "drivers/gpu", "drivers/media", "drivers/scsi", "drivers/staging",
           "drivers/usb", "drivers/iio", "drivers/net/ethernet", "drivers/net/wireless",
           "drivers/infiniband/hw"]
+CHECKPATCH = ["checkpatch.pl", "const_structs.checkpatch", "spelling.txt"]
 FETCH_TIMEOUT_S = 600
 
 
@@ -87,6 +88,19 @@ class Kernel:
             makefile = folder / "usr/src" / package / "Makefile"
             makefile.write_text(makefile.read_text().replace("/usr/src/", f"{final}/usr/src/"))
         return _cached(final, fill) / "usr/src" / package
+
+    @functools.cached_property
+    def checkpatch(self) -> Path:
+        """Debian has it only in the kernel's source."""
+        name = f"linux-source-{self.series}"
+
+        def fill(folder: Path) -> None:
+            _unpack([name], folder)
+            run("tar", "xf", f"usr/src/{name}.tar.xz", "--strip-components=1", "--occurrence",
+                *(f"{name}/scripts/{file}" for file in CHECKPATCH), cwd=folder,
+                timeout=FETCH_TIMEOUT_S)
+            shutil.rmtree(folder / "usr")
+        return _cached(CACHE / self.release / "checkpatch", fill) / "scripts/checkpatch.pl"
 
     def modules(self, *names: str) -> dict[str, bytes]:
         """The files of these modules and of those that they need, in loading order."""
