@@ -24,6 +24,13 @@ def test_ping_and_brw(guest, kind):
         brw(guest, nid, "write", size)
 
 
+@pytest.mark.parametrize("kind, port", [("o2ib", "rdma_cm port 987"), ("tcp", "TCP port 988")])
+def test_a_low_port_without_privilege_says_what_to_do(guest, kind, port):
+    result = guest.run("/usr/bin/setpriv", "--bounding-set=-net_bind_service", WEFT, "lnet", "serve",
+                       "--nid", f"{guest.addr}@{kind}", check=False)
+    assert result.returncode == 1 and f"{port} needs privilege; run as root" in result.stderr
+
+
 def test_scattered_memory_and_the_mx_layer(guest):
     env = {"LNET_TEST_NID": f"{guest.addr}@o2ib", "WEFT_UNIT_CASE": "scattered_memory_moves_whole"}
     assert "[  PASSED  ] 1 test" in guest.run(BUILD / "tests/unit/lnet/test_node", env=env).output

@@ -413,6 +413,33 @@ def test_64_clients_while_a_link_flaps(fabric, kind):
 
 
 @pytest.mark.slow
+def test_a_selftest_keeps_going_while_its_routers_link_flaps(fabric):
+    site = Site(fabric("fat-tree:4,2"))
+    patience = ["-o", "o2ib.retry_count=0", "-o", "o2ib.timeout=1", "-o", "mx.timeout=1", "-o", "mx.n_waitd=2"]
+    with site.serve("h3", "o2ib,mx", "--forward", *patience) as router, \
+            site.serve("h0", "mx", "--route", f"o2ib:{site.nid('h3', 'mx')}", *patience) as server:
+        clients = [site.net.start("h7", WEFT, "lnet", "selftest", server.nid, "brw", direction, "size=200k", "check=full",
+                                  "--port", site.port, "--route", f"mx:{router.nid}", "--keep-going", "--timeout", 3,
+                                  "--duration", 600, "--interval", "50ms", *patience) for direction in ("read", "write")]
+
+        def await_line(pattern):
+            for client, seen in [(client, len(client.output)) for client in clients]:
+                client.wait_until(lambda: re.search(pattern, client.output[seen:]), pattern, 60)
+
+        for _ in range(2):
+            await_line(r"\n +[\d.]+ +[1-9].* 0\n")
+            site.net.weft("link", "down", "h3:1")
+            await_line(r" [1-9]\d*\n")
+            site.net.weft("link", "up", "h3:1")
+        await_line(r"\n +[\d.]+ +[1-9].* 0\n")
+        for client in clients:
+            client.signal(signal.SIGINT)
+            result = client.wait(check=False)
+            assert result.returncode == 1 and " failed, 0 with wrong data" in result.stdout
+        assert server.totals()["corrupt"] == router.totals()["protocol_errors"] == 0
+
+
+@pytest.mark.slow
 @each_rdma_net
 def test_brw_of_every_size_over_a_lossy_fabric(fabric, kind):
     site = Site(fabric("pair", env={"WEFT_TRANSPORT": "rings"}))

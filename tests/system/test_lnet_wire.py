@@ -11,7 +11,7 @@ from collections import defaultdict
 
 import pytest
 from lnet_peers import (GET, PATTERN, PUT, REPLY, LinkPeer, Server, SocketPeer, checksum, get,
-                        header, nid, put, rpc)
+                        header, nid, ping_nids, put, rpc)
 
 from harness import WEFT, data_file, free_port, program, require, run
 
@@ -300,6 +300,61 @@ def test_o2ib_peer_moves_bulk_data_in_its_own_fragments(net, order):
         peer.command("write", address, key, peer.pack("Q", PATTERN) * 1024)
         peer.send(peer.frame(0xD7, peer.pack("Qi", cookie, 8192)))
         assert struct.unpack_from("=8xI12xI", peer.receive()[2], 72) == (13, 0)
+
+
+def mx_packet(kind, bits=0, length=0, send_cookie=0, receive_cookie=0):
+    return struct.pack("<HHIQQQ8x", kind, 0, length, bits, send_cookie, receive_cookie)
+
+
+@each_order
+def test_mx_peer_makes_a_rendezvous(net, order):
+    def data():
+        packet = peer.expect("received")
+        return struct.unpack_from("<8xQ", packet)[0], packet[40:]
+
+    def bits(kind, cookie, number=0):
+        return kind << 60 | number << 52 | cookie
+
+    with serve(net, "mx") as server, link_peer(net, "mx", order=order) as peer:
+        peer.call(depth=16)
+        peer.send(peer.frame(5, get(peer.other, peer.own) + peer.pack("Q", 41)))
+        found, buffer = data()
+        assert found == bits(6, 41) and ping_nids(buffer) == [nid(server.nid)]
+        peer.send(peer.frame(5, get(peer.other, peer.own, portal=9) + peer.pack("Q", 42)))
+        assert data() == (bits(6, 42, errno.ENODATA), b"")
+        peer.send(peer.frame(2, put(peer.other, peer.own, 160, 50, 12) + peer.pack("Q", 43)))
+        kind, _, body = peer.receive()
+        source, sink = struct.unpack("=QQ", body)
+        assert (kind, source, sink >> 52) == (3, 43, 0)
+        peer.command("send", mx_packet(1, bits(4, sink), 160) + rpc(order, 14, "QII", 5, 0xBABEFACE, 77))
+        assert struct.unpack_from("=8xI12xIII", peer.receive()[2], 72) == (15, 0, 0xBABEFACE, 77)
+
+
+def test_a_bad_mx_packet_drops_that_connection_and_no_other(net):
+    with serve(net, "mx") as server, link_peer(net, "mx", "h2") as good, link_peer(net, "mx") as bad:
+        good.call()
+        for complaint, packet in {"bad type of MX packet": mx_packet(9),
+                                  "bad length in an MX packet": mx_packet(1, length=8),
+                                  "bad cookie in an MX grant": mx_packet(3, send_cookie=7),
+                                  "bad cookie at the end": mx_packet(4, receive_cookie=7)}.items():
+            bad.other_incarnation = 0
+            bad.call()
+            bad.command("send", packet)
+            assert bad.is_dropped() and good.ping()
+            server.process.wait_for_output(complaint)
+        assert server.totals()["protocol_errors"] == 4
+
+
+def test_an_idle_connection_is_kept_alive(net):
+    address, port = net.at["h0"], free_port()
+    flags = [f"--set={kind}.keepalive=1" for kind in ("tcp", "o2ib", "mx")] + [f"--set=lnet.accept_port={port}"]
+    with Server(net, "h0", f"{address}@tcp,{address}@o2ib,{address}@mx", *flags) as server, \
+            link_peer(net, "o2ib") as o2ib, link_peer(net, "mx") as mx:
+        tcp = SocketPeer.call(server.nid, port)
+        o2ib.call()
+        mx.call()
+        assert tcp.receive() == (1, None)
+        assert (o2ib.receive(noops=True), mx.receive(noops=True)) == ((0xD0, 0, b""), (1, 0, b""))
 
 
 @each_rdma_net
