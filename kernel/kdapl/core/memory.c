@@ -148,6 +148,96 @@ u32 dat_lmr_kcreate(struct dat_ia *ia, enum dat_mem_type type, union dat_region_
 }
 EXPORT_SYMBOL(dat_lmr_kcreate);
 
+u32 dat_lmr_allocate(struct dat_ia *ia, struct dat_pz *pz, int max_pages, enum dat_lmr_scope scope,
+		     struct dat_lmr **lmr)
+{
+	CLASS(dat_call, call)(ia, DAT_HANDLE_TYPE_IA);
+	struct dat_object *zone, *obj;
+	u32 ret;
+
+	if (!call.obj)
+		return DAT_BAD_HANDLE(IA);
+	zone = dat_object_find(call.ia, pz, DAT_HANDLE_TYPE_PZ);
+	if (!zone)
+		return DAT_BAD_HANDLE(PZ);
+	if (max_pages < 1 || max_pages > call.ia->attr.max_lmr_block_size >> PAGE_SHIFT)
+		return DAT_BAD_ARG(3);
+	if (scope > DAT_LMR_SCOPE_ANY)
+		return DAT_BAD_ARG(4);
+	if (!lmr)
+		return DAT_BAD_ARG(5);
+	if (scope != DAT_LMR_SCOPE_PZ)
+		return DAT_UNSUPPORTED;
+	if (call.ia->stopped)
+		return DAT_OUT_OF(DEVICE);
+
+	ret = call.ia->ops->lmr_allocate(zone, max_pages, &obj);
+	if (!ret)
+		*lmr = dat_handle(obj);
+	return ret;
+}
+EXPORT_SYMBOL(dat_lmr_allocate);
+
+/* Finds the endpoint that is to carry a request on the call's region. */
+static u32 find_carrier(struct dat_call call, struct dat_ep *handle, struct dat_object **ep)
+{
+	if (!call.obj)
+		return DAT_BAD_HANDLE(LMR);
+	*ep = dat_object_find(call.ia, handle, DAT_HANDLE_TYPE_EP);
+	if (!*ep)
+		return DAT_BAD_HANDLE(EP);
+	if ((*ep)->uses[DAT_ROLE_PZ] != call.obj->uses[DAT_ROLE_PZ])
+		return DAT_ERROR(DAT_PROTECTION_VIOLATION, DAT_NO_SUBTYPE);
+	return call.ia->stopped ? DAT_OUT_OF(DEVICE) : DAT_SUCCESS;
+}
+
+u32 dat_lmr_fmr(struct dat_lmr *lmr, enum dat_mem_type type, union dat_region_description region,
+		u64 length, enum dat_mem_priv_flags privileges, struct dat_ep *ep,
+		union dat_context cookie, enum dat_completion_flags flags, u32 *lmr_context,
+		u32 *rmr_context)
+{
+	CLASS(dat_call, call)(lmr, DAT_HANDLE_TYPE_LMR);
+	struct dat_dto dto = { .op = DAT_OP_REGION, .cookie = cookie, .flags = flags };
+	struct dat_lmr_param param = {
+		.mem_type = type,
+		.region_desc = region,
+		.length = length,
+		.mem_priv = privileges,
+	};
+	struct dat_object *carrier;
+	u32 ret;
+
+	ret = find_carrier(call, ep, &carrier) ?: check_mem_type(type);
+	if (ret)
+		return ret;
+	if (type == DAT_MEM_TYPE_LMR)
+		return DAT_UNSUPPORTED;
+	if (privileges & ~DAT_MEM_PRIV_ALL_FLAG)
+		return DAT_BAD_ARG(5);
+
+	ret = call.ia->ops->lmr_fill(call.obj, &param, carrier, &dto);
+	if (ret)
+		return ret;
+	if (lmr_context)
+		*lmr_context = call.obj->id;
+	if (rmr_context)
+		*rmr_context = param.rmr_context;
+	return DAT_SUCCESS;
+}
+EXPORT_SYMBOL(dat_lmr_fmr);
+
+u32 dat_lmr_invalidate(struct dat_lmr *lmr, struct dat_ep *ep, union dat_context cookie,
+		       enum dat_completion_flags flags)
+{
+	CLASS(dat_call, call)(lmr, DAT_HANDLE_TYPE_LMR);
+	struct dat_dto dto = { .op = DAT_OP_REGION, .cookie = cookie, .flags = flags };
+	struct dat_object *carrier;
+
+	return find_carrier(call, ep, &carrier) ?:
+	       call.ia->ops->lmr_invalidate(call.obj, carrier, &dto);
+}
+EXPORT_SYMBOL(dat_lmr_invalidate);
+
 u32 dat_ia_reserved_lmr(struct dat_ia *ia, struct dat_lmr **lmr, u32 *lmr_context)
 {
 	CLASS(dat_call, call)(ia, DAT_HANDLE_TYPE_IA);
@@ -214,7 +304,7 @@ u32 dat_lmr_sync_rdma_write(struct dat_ia *ia, const struct dat_lmr_triplet *seg
 }
 EXPORT_SYMBOL(dat_lmr_sync_rdma_write);
 
-/* Memory windows and FMRs, which Linux does not offer to kernel code */
+/* Memory windows, which Linux does not offer to kernel code */
 
 u32 dat_rmr_create(struct dat_pz *pz, struct dat_rmr **rmr)
 {
@@ -241,26 +331,3 @@ u32 dat_rmr_free(struct dat_rmr *rmr)
 	return DAT_UNIMPLEMENTED;
 }
 EXPORT_SYMBOL(dat_rmr_free);
-
-u32 dat_lmr_allocate(struct dat_ia *ia, struct dat_pz *pz, int max_pages, enum dat_lmr_scope scope,
-		     struct dat_lmr **lmr)
-{
-	return DAT_UNIMPLEMENTED;
-}
-EXPORT_SYMBOL(dat_lmr_allocate);
-
-u32 dat_lmr_fmr(struct dat_lmr *lmr, enum dat_mem_type type, union dat_region_description region,
-		u64 pages, enum dat_mem_priv_flags privileges, struct dat_ep *ep,
-		union dat_context cookie, enum dat_completion_flags flags, u32 *lmr_context,
-		u32 *rmr_context)
-{
-	return DAT_UNIMPLEMENTED;
-}
-EXPORT_SYMBOL(dat_lmr_fmr);
-
-u32 dat_lmr_invalidate(struct dat_lmr *lmr, struct dat_ep *ep, union dat_context cookie,
-		       enum dat_completion_flags flags)
-{
-	return DAT_UNIMPLEMENTED;
-}
-EXPORT_SYMBOL(dat_lmr_invalidate);

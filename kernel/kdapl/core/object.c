@@ -90,7 +90,8 @@ u32 dat_object_free(const void *handle, enum dat_handle_type type, u32 invalid, 
 
 	if (!call.obj)
 		return invalid;
-	if (call.obj->users || call.obj == call.ia->reserved_lmr)
+	if (call.obj->users || atomic_read_acquire(&call.obj->posted) ||
+	    call.obj == call.ia->reserved_lmr)
 		return in_use;
 	dat_object_destroy(call.obj);
 	return DAT_SUCCESS;

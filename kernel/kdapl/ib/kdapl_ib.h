@@ -91,6 +91,7 @@ struct kdapl_link {
 
 struct kdapl_slot {
 	union dat_context cookie;
+	struct dat_object *region;	/* that this request fills or empties */
 	u32 length;
 	u8 flags;
 	u8 segments;
@@ -180,8 +181,15 @@ int kdapl_pz_register(struct kdapl_pz *pz, struct ib_mr *mr, int access);
 struct dat_object *kdapl_lmr_reserved(struct dat_adapter *ia);
 u32 kdapl_lmr_create(struct dat_object *pz, struct dat_object *source, struct dat_lmr_param *param,
 		     struct dat_object **result);
+u32 kdapl_lmr_allocate(struct dat_object *pz, int max_pages, struct dat_object **result);
+u32 kdapl_lmr_fill(struct dat_object *obj, struct dat_lmr_param *param, struct dat_object *ep,
+		   const struct dat_dto *dto);
+u32 kdapl_lmr_invalidate(struct dat_object *obj, struct dat_object *ep, const struct dat_dto *dto);
 void kdapl_lmr_query(struct dat_object *obj, struct dat_lmr_param *param);
 u32 kdapl_lmr_sync(struct dat_adapter *ia, const struct dat_lmr_triplet *segment);
+
+/* Any context. A request on the region has completed, and the region may now be freed. */
+void kdapl_lmr_settle(struct dat_object *obj, bool failed);
 
 struct kdapl_iov {
 	int count;
@@ -206,6 +214,8 @@ u32 kdapl_ep_state_error(const struct kdapl_ep *ep);
 /* transfer.c */
 void kdapl_queue_init(struct kdapl_queue *queue, struct kdapl_ep *ep);
 u32 kdapl_ep_post(struct dat_object *obj, const struct dat_dto *dto);
+u32 kdapl_ep_post_region(struct kdapl_ep *ep, const struct dat_dto *dto, struct dat_object *region,
+			 struct ib_send_wr *wr);
 int kdapl_qp_create(struct kdapl_ep *ep);
 void kdapl_qp_destroy(struct kdapl_ep *ep);
 

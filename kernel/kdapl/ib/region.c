@@ -28,6 +28,8 @@ struct region {
 	u32 lkey;
 	struct mapping *mapping;
 	struct ib_mr *mr;
+	int max_pages;		/* 0 unless it is for fast registration */
+	bool in_doubt;		/* a request on @mr failed, so its state is unknown */
 };
 
 static struct region *to_region(struct dat_object *obj)
@@ -179,14 +181,14 @@ static bool is_coherent(struct mapping *map)
 	return true;
 }
 
-static u32 map_memory(struct kdapl_ia *ia, struct region *lmr)
+static u32 map_memory(struct kdapl_ia *ia, struct region *lmr, const struct dat_lmr_param *param)
 {
-	unsigned int shift = lmr->param.mem_type == DAT_MEM_TYPE_PHYSICAL ? PAGE_SHIFT : 0;
-	u64 limit = ia->base.attr.max_lmr_block_size;
+	unsigned int shift = param->mem_type == DAT_MEM_TYPE_PHYSICAL ? PAGE_SHIFT : 0;
+	u64 limit = (u64)lmr->max_pages * PAGE_SIZE ?: ia->base.attr.max_lmr_block_size;
 	struct mapping *map;
 	u32 ret;
 
-	if (!lmr->param.length || lmr->param.length > limit >> shift)
+	if (!param->length || param->length > limit >> shift)
 		return BAD_LENGTH;
 	map = kzalloc(sizeof(*map), GFP_KERNEL);
 	if (!map)
@@ -194,14 +196,14 @@ static u32 map_memory(struct kdapl_ia *ia, struct region *lmr)
 	lmr->mapping = map;
 	kref_init(&map->ref);
 	map->device = ia->device;
-	map->length = lmr->param.length << shift;
+	map->length = param->length << shift;
 
-	ret = gather(ia, map, &lmr->param);
+	ret = gather(ia, map, param);
 	if (ret)
 		return ret;
 	if (offset_in_page(map->address) + map->length > limit)
 		return BAD_LENGTH;
-	if (lmr->param.mem_type != DAT_MEM_TYPE_IA) {
+	if (param->mem_type != DAT_MEM_TYPE_IA) {
 		if (ib_dma_map_sgtable_attrs(ia->device, &map->table, DMA_BIDIRECTIONAL, 0))
 			return DAT_OUT_OF(MEMORY_REGION);
 		map->mapped = true;
@@ -226,28 +228,54 @@ static int access_flags(enum dat_mem_priv_flags privileges)
 	       (privileges & DAT_MEM_PRIV_REMOTE_READ_FLAG ? IB_ACCESS_REMOTE_READ : 0);
 }
 
-static u32 register_memory(struct kdapl_pz *pz, struct region *lmr)
+static u32 alloc_mr(struct region *lmr, u32 pages)
 {
-	int access = access_flags(lmr->param.mem_priv);
-	struct mapping *map = lmr->mapping;
 	struct ib_mr *mr;
 
-	mr = ib_alloc_mr(pz->pd, IB_MR_TYPE_MEM_REG, pages_spanned(map->address, map->length));
+	mr = ib_alloc_mr(to_pz(lmr->obj.uses[DAT_ROLE_PZ])->pd, IB_MR_TYPE_MEM_REG, pages);
 	if (IS_ERR(mr))
 		return DAT_OUT_OF(MEMORY_REGION);
+	ib_update_fast_reg_key(mr, get_random_u32());
+	if (lmr->mr)
+		ib_dereg_mr(lmr->mr);
 	lmr->mr = mr;
+	lmr->in_doubt = false;
+	return DAT_SUCCESS;
+}
+
+/* Readies the region for a request to register it, under a new key, and completes @param. */
+static u32 load_mr(struct region *lmr, struct dat_lmr_param *param)
+{
+	struct mapping *map = lmr->mapping;
+	struct ib_mr *mr = lmr->mr;
+
 	if (ib_map_mr_sg(mr, map->table.sgl, map->table.nents, NULL, PAGE_SIZE) != map->table.nents)
 		return BAD_REGION;
 	mr->iova = map->address;
-	ib_update_fast_reg_key(mr, get_random_u32());
-	if (kdapl_pz_register(pz, mr, access))
-		return DAT_OUT_OF(MEMORY_REGION);
-
+	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
 	lmr->lkey = mr->lkey;
-	lmr->param.rmr_context = access & ~IB_ACCESS_LOCAL_WRITE ? mr->rkey : 0;
-	lmr->param.registered_address = map->address;
-	lmr->param.registered_size = map->length;
+	param->rmr_context = access_flags(param->mem_priv) & ~IB_ACCESS_LOCAL_WRITE ? mr->rkey : 0;
+	param->registered_address = map->address;
+	param->registered_size = map->length;
 	return DAT_SUCCESS;
+}
+
+static u32 register_memory(struct kdapl_pz *pz, struct region *lmr, struct dat_lmr_param *param)
+{
+	struct mapping *map = lmr->mapping;
+	u32 ret;
+
+	ret = alloc_mr(lmr, pages_spanned(map->address, map->length)) ?: load_mr(lmr, param);
+	if (!ret && kdapl_pz_register(pz, lmr->mr, access_flags(param->mem_priv)))
+		ret = DAT_OUT_OF(MEMORY_REGION);
+	return ret;
+}
+
+static void drop_mapping(struct region *lmr)
+{
+	if (lmr->mapping)
+		kref_put(&lmr->mapping->ref, mapping_release);
+	lmr->mapping = NULL;
 }
 
 static void region_stop(struct dat_object *obj)
@@ -256,10 +284,8 @@ static void region_stop(struct dat_object *obj)
 
 	if (lmr->mr)
 		ib_dereg_mr(lmr->mr);
-	if (lmr->mapping)
-		kref_put(&lmr->mapping->ref, mapping_release);
 	lmr->mr = NULL;
-	lmr->mapping = NULL;
+	drop_mapping(lmr);
 }
 
 static const struct dat_object_ops region_ops = {
@@ -269,23 +295,94 @@ static const struct dat_object_ops region_ops = {
 u32 kdapl_lmr_create(struct dat_object *pz, struct dat_object *source, struct dat_lmr_param *param,
 		     struct dat_object **result)
 {
-	struct region *lmr = kdapl_object_new(pz->ia, sizeof(*lmr), &region_ops);
 	u32 ret = DAT_SUCCESS;
+	struct region *lmr;
 
+	if (source && to_region(source)->max_pages)
+		return DAT_UNSUPPORTED;
+	lmr = kdapl_object_new(pz->ia, sizeof(*lmr), &region_ops);
 	if (!lmr)
 		return DAT_OUT_OF(MEMORY);
 	dat_object_use(&lmr->obj, DAT_ROLE_PZ, pz);
-	lmr->param = *param;
 	if (source) {
 		lmr->mapping = to_region(source)->mapping;
 		kref_get(&lmr->mapping->ref);
 	} else {
-		ret = map_memory(to_ia(pz->ia), lmr);
+		ret = map_memory(to_ia(pz->ia), lmr, param);
 	}
 	if (!ret)
-		ret = register_memory(to_pz(pz), lmr);
-	*param = lmr->param;
+		ret = register_memory(to_pz(pz), lmr, param);
+	lmr->param = *param;
 	return kdapl_object_finish(&lmr->obj, DAT_HANDLE_TYPE_LMR, ret, result);
+}
+
+u32 kdapl_lmr_allocate(struct dat_object *pz, int max_pages, struct dat_object **result)
+{
+	struct region *lmr = kdapl_object_new(pz->ia, sizeof(*lmr), &region_ops);
+
+	if (!lmr)
+		return DAT_OUT_OF(MEMORY);
+	dat_object_use(&lmr->obj, DAT_ROLE_PZ, pz);
+	lmr->max_pages = max_pages;
+	return kdapl_object_finish(&lmr->obj, DAT_HANDLE_TYPE_LMR, alloc_mr(lmr, max_pages),
+				   result);
+}
+
+u32 kdapl_lmr_fill(struct dat_object *obj, struct dat_lmr_param *param, struct dat_object *ep,
+		   const struct dat_dto *dto)
+{
+	struct ib_reg_wr wr = { .wr.opcode = IB_WR_REG_MR };
+	struct region *lmr = to_region(obj);
+	u32 ret;
+
+	if (!lmr->max_pages)
+		return DAT_BAD_HANDLE(LMR);
+	/* Pairs with kdapl_lmr_settle(). */
+	if (atomic_read_acquire(&obj->posted) || (lmr->param.length && !lmr->in_doubt))
+		return DAT_BAD_STATE(LMR_IN_USE);
+	ret = lmr->in_doubt ? alloc_mr(lmr, lmr->max_pages) : DAT_SUCCESS;
+	if (ret)
+		return ret;
+	memset(&lmr->param, 0, sizeof(lmr->param));
+	/* The last mapping has stayed until now, because a completion cannot sleep. */
+	drop_mapping(lmr);
+	ret = map_memory(to_ia(obj->ia), lmr, param) ?: load_mr(lmr, param);
+	if (ret)
+		return ret;
+
+	wr.mr = lmr->mr;
+	wr.key = lmr->mr->rkey;
+	wr.access = access_flags(param->mem_priv);
+	/* Before the request, whose upcall may already want to use the region. */
+	lmr->param = *param;
+	ret = kdapl_ep_post_region(to_ep(ep), dto, obj, &wr.wr);
+	if (ret)
+		memset(&lmr->param, 0, sizeof(lmr->param));
+	return ret;
+}
+
+u32 kdapl_lmr_invalidate(struct dat_object *obj, struct dat_object *ep, const struct dat_dto *dto)
+{
+	struct ib_send_wr wr = { .opcode = IB_WR_LOCAL_INV };
+	struct region *lmr = to_region(obj);
+	u32 ret;
+
+	if (!lmr->max_pages)
+		return DAT_BAD_HANDLE(LMR);
+	if (!lmr->param.length || READ_ONCE(lmr->in_doubt))
+		return DAT_ERROR(DAT_INVALID_STATE, DAT_NO_SUBTYPE);
+	wr.ex.invalidate_rkey = lmr->mr->rkey;
+	ret = kdapl_ep_post_region(to_ep(ep), dto, obj, &wr);
+	if (!ret)
+		memset(&lmr->param, 0, sizeof(lmr->param));
+	return ret;
+}
+
+void kdapl_lmr_settle(struct dat_object *obj, bool failed)
+{
+	if (failed)
+		WRITE_ONCE(to_region(obj)->in_doubt, true);
+	atomic_dec_return_release(&obj->posted);
 }
 
 struct dat_object *kdapl_lmr_reserved(struct dat_adapter *ia)

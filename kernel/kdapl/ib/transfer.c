@@ -48,6 +48,8 @@ static void report(struct kdapl_queue *queue, const struct kdapl_slot *slot,
 		},
 	};
 
+	if (slot->region)
+		kdapl_lmr_settle(slot->region, status);
 	if (status || !(slot->flags & DAT_COMPLETION_SUPPRESS_FLAG))
 		dat_evd_deliver(queue->evd, &event,
 				status || !(slot->flags & DAT_COMPLETION_UNSIGNALLED_FLAG));
@@ -171,26 +173,31 @@ static int post_recv(struct kdapl_ep *ep, u32 position)
 	return ib_post_recv(ep->qp, &wr, NULL);
 }
 
+static int post_send(struct kdapl_ep *ep, const struct dat_dto *dto, struct ib_send_wr *wr)
+{
+	wr->wr_id = ep->request.ring.tail;
+	wr->send_flags = IB_SEND_SIGNALED;
+	if (dto->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
+		wr->send_flags |= IB_SEND_SOLICITED;
+	if (dto->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
+		wr->send_flags |= IB_SEND_FENCE;
+	return ib_post_send(ep->qp, wr, NULL);
+}
+
 static int post_request(struct kdapl_ep *ep, const struct dat_dto *dto, struct kdapl_iov *iov)
 {
 	struct ib_rdma_wr wr = {
-		.wr.wr_id = ep->request.ring.tail,
 		.wr.sg_list = iov->sges,
 		.wr.num_sge = iov->count,
 		.wr.opcode = IB_WR_SEND,
-		.wr.send_flags = IB_SEND_SIGNALED,
 	};
 
-	if (dto->flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
-		wr.wr.send_flags |= IB_SEND_SOLICITED;
-	if (dto->flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
-		wr.wr.send_flags |= IB_SEND_FENCE;
 	if (dto->op != DAT_OP_SEND) {
 		wr.wr.opcode = dto->op == DAT_OP_RDMA_READ ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
 		wr.remote_addr = dto->remote->target_address;
 		wr.rkey = dto->remote->rmr_context;
 	}
-	return ib_post_send(ep->qp, &wr.wr, NULL);
+	return post_send(ep, dto, &wr.wr);
 }
 
 static u32 check_recv(const struct kdapl_ep *ep, const struct dat_dto *dto)
@@ -208,7 +215,7 @@ static u32 check_recv(const struct kdapl_ep *ep, const struct dat_dto *dto)
 	return DAT_SUCCESS;
 }
 
-static u32 check_request(const struct kdapl_ep *ep, const struct dat_dto *dto)
+static u32 check_request(const struct kdapl_ep *ep, const struct dat_dto *dto, u32 bad_flags)
 {
 	u32 flags = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_BARRIER_FENCE_FLAG |
 		    ep->attr.request_completion_flags;
@@ -224,7 +231,7 @@ static u32 check_request(const struct kdapl_ep *ep, const struct dat_dto *dto)
 	if (dto->count > max_iov)
 		return DAT_BAD_ARG(2);
 	if (dto->flags & ~flags)
-		return dto->op == DAT_OP_SEND ? DAT_BAD_ARG(5) : DAT_BAD_ARG(6);
+		return bad_flags;
 	if (ep->state != DAT_EP_STATE_CONNECTED && ep->state != DAT_EP_STATE_DISCONNECTED)
 		return kdapl_ep_state_error(ep);
 	if (!ep->request.evd)
@@ -267,6 +274,13 @@ static bool settle_length(const struct kdapl_ep *ep, const struct dat_dto *dto,
 	}
 }
 
+static void commit_slot(struct kdapl_queue *queue)
+{
+	queue->ring.tail++;
+	if (queue->ep->state == DAT_EP_STATE_DISCONNECTED)
+		kdapl_ep_flush(queue->ep);
+}
+
 static u32 post_locked(struct kdapl_ep *ep, const struct dat_dto *dto)
 {
 	bool recv = dto->op == DAT_OP_RECV;
@@ -279,7 +293,8 @@ static u32 post_locked(struct kdapl_ep *ep, const struct dat_dto *dto)
 		return DAT_BAD_HANDLE(EP);
 	if (!ep->pz)
 		return DAT_BAD_STATE(EP_PZ);
-	ret = recv ? check_recv(ep, dto) : check_request(ep, dto);
+	ret = recv ? check_recv(ep, dto) :
+		     check_request(ep, dto, dto->remote ? DAT_BAD_ARG(6) : DAT_BAD_ARG(5));
 	if (!ret)
 		ret = kdapl_translate(ep->pz, dto, &iov);
 	if (ret)
@@ -298,9 +313,7 @@ static u32 post_locked(struct kdapl_ep *ep, const struct dat_dto *dto)
 	/* With no queue pair it waits in the ring, for the next one or to be flushed. */
 	if (ep->qp && (recv ? post_recv(ep, ring->tail) : post_request(ep, dto, &iov)))
 		return DAT_OUT_OF(DEVICE);
-	ring->tail++;
-	if (ep->state == DAT_EP_STATE_DISCONNECTED)
-		kdapl_ep_flush(ep);
+	commit_slot(queue);
 	return DAT_SUCCESS;
 }
 
@@ -313,6 +326,29 @@ u32 kdapl_ep_post(struct dat_object *obj, const struct dat_dto *dto)
 	spin_lock_irqsave(&ep->lock, flags);
 	ret = post_locked(ep, dto);
 	spin_unlock_irqrestore(&ep->lock, flags);
+	return ret;
+}
+
+u32 kdapl_ep_post_region(struct kdapl_ep *ep, const struct dat_dto *dto, struct dat_object *region,
+			 struct ib_send_wr *wr)
+{
+	struct kdapl_ring *ring = &ep->request.ring;
+	u32 ret;
+
+	spin_lock_irq(&ep->lock);
+	ret = check_request(ep, dto, wr->opcode == IB_WR_REG_MR ? DAT_BAD_ARG(8) : DAT_BAD_ARG(4));
+	if (!ret && ep->qp && post_send(ep, dto, wr))
+		ret = DAT_OUT_OF(DEVICE);
+	if (!ret) {
+		*ring_slot(ring, ring->tail) = (struct kdapl_slot) {
+			.cookie = dto->cookie,
+			.region = region,
+			.flags = dto->flags,
+		};
+		atomic_inc(&region->posted);
+		commit_slot(&ep->request);
+	}
+	spin_unlock_irq(&ep->lock);
 	return ret;
 }
 

@@ -63,6 +63,7 @@ struct dat_object {
 	const struct dat_object_ops *ops;
 	struct dat_object *uses[DAT_ROLES];
 	unsigned int users;
+	atomic_t posted;	/* work requests on it that have not completed */
 	u64 context;
 	struct list_head node;
 	struct rcu_head rcu;
@@ -95,6 +96,7 @@ enum dat_dto_op {
 	DAT_OP_RECV,
 	DAT_OP_RDMA_WRITE,
 	DAT_OP_RDMA_READ,
+	DAT_OP_REGION,		/* filling or emptying one; never given to ep_post() */
 };
 
 struct dat_dto {
@@ -135,6 +137,11 @@ struct dat_provider_ops {
 	/* Completes @param. @source is the region that DAT_MEM_TYPE_LMR names. */
 	u32 (*lmr_create)(struct dat_object *pz, struct dat_object *source,
 			  struct dat_lmr_param *param, struct dat_object **lmr);
+	u32 (*lmr_allocate)(struct dat_object *pz, int max_pages, struct dat_object **lmr);
+	u32 (*lmr_fill)(struct dat_object *lmr, struct dat_lmr_param *param, struct dat_object *ep,
+			const struct dat_dto *dto);
+	u32 (*lmr_invalidate)(struct dat_object *lmr, struct dat_object *ep,
+			      const struct dat_dto *dto);
 	void (*lmr_query)(struct dat_object *lmr, struct dat_lmr_param *param);
 
 	u32 (*ep_create)(struct dat_adapter *ia, struct dat_object *const uses[DAT_ROLES],

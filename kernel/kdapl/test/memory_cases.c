@@ -165,6 +165,106 @@ static void local_privileges_and_zones_are_checked(struct rig *rig)
 	FAILS(post_send(side, 0, 1, 0), PROTECTION_VIOLATION);
 }
 
+/* Fills the server's fast region with @length bytes of its memory. */
+static u32 fill_fast(struct rig *rig, struct region *fast, u64 offset, u64 length, u64 id)
+{
+	struct side *side = &rig->server;
+
+	fast->address = (uintptr_t)side->memory + offset;
+	return dat_lmr_fmr(fast->lmr, DAT_MEM_TYPE_VIRTUAL, at_va(side->memory + offset), length,
+			   DAT_MEM_PRIV_ALL_FLAG, side->ep, cookie(id), 0, &fast->lmr_context,
+			   &fast->rmr_context);
+}
+
+static void a_fast_region_is_filled_and_emptied(struct rig *rig)
+{
+	struct side *client = &rig->client, *server = &rig->server;
+	struct region fast = { }, stale = { };
+	struct dat_lmr_triplet iov;
+	int i;
+
+	OK(dat_lmr_allocate(server->ia, server->pz, 2, DAT_LMR_SCOPE_PZ, &fast.lmr));
+	join_sides(rig);
+	for (i = 0; i < 3; i++) {
+		/* The send need not wait for the registration. */
+		fill_pattern(server->memory + i * 9000, 5000, i);
+		OK(post_recv(client, 0, 5000, 1));
+		OK(fill_fast(rig, &fast, i * 9000, 5000, 2));
+		TRUE(fast.rmr_context != stale.rmr_context);
+		iov = local(&fast, 0, 5000);
+		OK(dat_ep_post_send(server->ep, 1, &iov, cookie(3), 0));
+		await_dto(rig, server->requests, 2, DAT_DTO_SUCCESS);
+		await_dto(rig, server->requests, 3, DAT_DTO_SUCCESS);
+		await_dto(rig, client->receives, 1, DAT_DTO_SUCCESS);
+		OK(post_read(client, 5000, remote(&fast, 0, 5000), 4));
+		await_dto(rig, client->requests, 4, DAT_DTO_SUCCESS);
+		TRUE(has_pattern(client->memory, 5000, i));
+		TRUE(has_pattern(client->memory + 5000, 5000, i));
+
+		stale = fast;
+		FAILS(fill_fast(rig, &fast, 0, 1, 0), INVALID_STATE);
+		OK(dat_lmr_invalidate(fast.lmr, server->ep, cookie(5), 0));
+		await_dto(rig, server->requests, 5, DAT_DTO_SUCCESS);
+		FAILS(dat_ep_post_send(server->ep, 1, &iov, cookie(0), 0), PRIVILEGES_VIOLATION);
+	}
+	OK(post_read(client, 0, remote(&stale, 0, 1), 6));
+	await_dto(rig, client->requests, 6, DAT_DTO_ERR_REMOTE_ACCESS);
+	OK(dat_lmr_free(fast.lmr));
+}
+
+static void a_fast_region_survives_a_flush(struct rig *rig)
+{
+	struct side *client = &rig->client, *server = &rig->server;
+	struct region fast = { };
+
+	OK(dat_lmr_allocate(server->ia, server->pz, 1, DAT_LMR_SCOPE_PZ, &fast.lmr));
+	join_sides(rig);
+	/* A send that finds no receive holds back the completions behind it. */
+	OK(post_send(server, 0, 1, 1));
+	OK(fill_fast(rig, &fast, 0, 100, 2));
+	FAILS(dat_lmr_free(fast.lmr), INVALID_STATE);
+	OK(dat_ep_free(server->ep));
+	await_dto(rig, server->requests, 1, DAT_DTO_ERR_FLUSHED);
+	await_dto(rig, server->requests, 2, DAT_DTO_ERR_FLUSHED);
+	await(rig, client->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+
+	OK(dat_ep_reset(client->ep));
+	server->ep = new_ep(rig, server, NULL);
+	join_sides(rig);
+	OK(fill_fast(rig, &fast, 200, 100, 3));
+	await_dto(rig, server->requests, 3, DAT_DTO_SUCCESS);
+	fill_pattern(client->memory, 100, 8);
+	OK(post_write(client, 0, remote(&fast, 0, 100), 4));
+	await_dto(rig, client->requests, 4, DAT_DTO_SUCCESS);
+	TRUE(has_pattern(server->memory + 200, 100, 8));
+}
+
+static void fast_registration_checks_its_arguments(struct rig *rig)
+{
+	struct side *side = &rig->server;
+	union dat_region_description where;
+	struct region fast = { }, copy;
+
+	BAD_ARG(dat_lmr_allocate(side->ia, side->pz, 0, DAT_LMR_SCOPE_PZ, &fast.lmr), 3);
+	BAD_ARG(dat_lmr_allocate(side->ia, side->pz, INT_MAX, DAT_LMR_SCOPE_PZ, &fast.lmr), 3);
+	FAILS(dat_lmr_allocate(side->ia, side->pz, 1, DAT_LMR_SCOPE_EP, &fast.lmr),
+	      MODEL_NOT_SUPPORTED);
+	OK(dat_lmr_allocate(side->ia, side->pz, 1, DAT_LMR_SCOPE_PZ, &fast.lmr));
+	FAILS(fill_fast(rig, &fast, 0, 1, 0), INVALID_STATE);
+	join_sides(rig);
+	BAD_ARG(fill_fast(rig, &fast, 1, PAGE_SIZE, 0), 4);
+	FAILS(dat_lmr_invalidate(fast.lmr, side->ep, cookie(0), 0), INVALID_STATE);
+	FAILS(dat_lmr_invalidate(side->region.lmr, side->ep, cookie(0), 0), INVALID_HANDLE);
+	where.for_lmr_handle = fast.lmr;
+	FAILS(new_region(side, DAT_MEM_TYPE_LMR, where, 0, 0, &copy), MODEL_NOT_SUPPORTED);
+	OK(fill_fast(rig, &fast, 0, PAGE_SIZE, 1));
+	await_dto(rig, side->requests, 1, DAT_DTO_SUCCESS);
+
+	OK(dat_pz_create(side->ia, &side->pz));
+	OK(dat_lmr_allocate(side->ia, side->pz, 1, DAT_LMR_SCOPE_PZ, &fast.lmr));
+	FAILS(fill_fast(rig, &fast, 0, 1, 0), PROTECTION_VIOLATION);
+}
+
 const struct test_case memory_cases[] = {
 	CASE(vmalloc_memory_is_registered),
 	CASE(physical_pages_are_registered),
@@ -173,5 +273,8 @@ const struct test_case memory_cases[] = {
 	CASE(a_region_outlives_the_one_it_was_made_from),
 	CASE(registering_checks_its_arguments),
 	CASE(local_privileges_and_zones_are_checked),
+	CASE(a_fast_region_is_filled_and_emptied),
+	CASE(a_fast_region_survives_a_flush),
+	CASE(fast_registration_checks_its_arguments),
 	{ }
 };

@@ -72,6 +72,7 @@ static void expect_invalid(struct rig *rig, void *bad)
 	FAILS(dat_ia_close(bad, DAT_CLOSE_ABRUPT_FLAG), INVALID_HANDLE);
 	FAILS(dat_pz_create(bad, &pz), INVALID_HANDLE);
 	FAILS(dat_lmr_sync_rdma_read(bad, NULL, 0), INVALID_HANDLE);
+	FAILS(dat_lmr_invalidate(bad, rig->client.ep, cookie(0), 0), INVALID_HANDLE);
 	FAILS(dat_lmr_free(bad), INVALID_HANDLE);
 	FAILS(dat_evd_dequeue(bad, &event), INVALID_HANDLE);
 	FAILS(dat_evd_post_se(bad, &event), INVALID_HANDLE);
@@ -186,11 +187,6 @@ static void what_linux_lacks_is_not_implemented(struct rig *rig)
 	FAILS(dat_rmr_query(rmr, 0, NULL), NOT_IMPLEMENTED);
 	FAILS(dat_rmr_bind(rmr, NULL, 0, side->ep, cookie(0), 0, NULL), NOT_IMPLEMENTED);
 	FAILS(dat_rmr_free(rmr), NOT_IMPLEMENTED);
-	FAILS(dat_lmr_allocate(side->ia, side->pz, 1, DAT_LMR_SCOPE_PZ, &region.lmr),
-	      NOT_IMPLEMENTED);
-	FAILS(dat_lmr_fmr(side->region.lmr, DAT_MEM_TYPE_VIRTUAL, at_va(side->memory), 1, 0,
-			  side->ep, cookie(0), 0, NULL, NULL), NOT_IMPLEMENTED);
-	FAILS(dat_lmr_invalidate(side->region.lmr, side->ep, cookie(0), 0), NOT_IMPLEMENTED);
 	FAILS(dat_ep_set_watermark(side->ep, 1, 2), NOT_IMPLEMENTED);
 	FAILS(new_region(side, DAT_MEM_TYPE_BYPASS, at_va(side->memory), 1, 0, &region),
 	      NOT_IMPLEMENTED);

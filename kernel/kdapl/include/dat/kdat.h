@@ -84,6 +84,22 @@ u32 dat_ia_reserved_lmr(struct dat_ia *ia, struct dat_lmr **lmr, u32 *lmr_contex
 u32 dat_lmr_query(struct dat_lmr *lmr, u64 mask, struct dat_lmr_param *param);
 u32 dat_lmr_free(struct dat_lmr *lmr);
 
+/*
+ * Fast registration. An allocated region is empty. The other two calls fill it,
+ * with the arguments of dat_lmr_kcreate(), and empty it, in order with the
+ * endpoint's requests and with a completion like theirs. Until those have
+ * completed it can be neither filled again nor freed. dat_lmr_query() gives its
+ * address.
+ */
+u32 dat_lmr_allocate(struct dat_ia *ia, struct dat_pz *pz, int max_pages, enum dat_lmr_scope scope,
+		     struct dat_lmr **lmr);
+u32 dat_lmr_fmr(struct dat_lmr *lmr, enum dat_mem_type type, union dat_region_description region,
+		u64 length, enum dat_mem_priv_flags privileges, struct dat_ep *ep,
+		union dat_context cookie, enum dat_completion_flags flags, u32 *lmr_context,
+		u32 *rmr_context);
+u32 dat_lmr_invalidate(struct dat_lmr *lmr, struct dat_ep *ep, union dat_context cookie,
+		       enum dat_completion_flags flags);
+
 /* Any context. */
 u32 dat_lmr_sync_rdma_read(struct dat_ia *ia, const struct dat_lmr_triplet *segments, u64 count);
 u32 dat_lmr_sync_rdma_write(struct dat_ia *ia, const struct dat_lmr_triplet *segments, u64 count);
@@ -159,8 +175,8 @@ u32 dat_cr_reject(struct dat_cr *cr);
 u32 dat_cr_handoff(struct dat_cr *cr, u64 conn_qual);
 
 /*
- * Linux gives kernel code no memory windows, no FMRs and no count of the shared
- * buffers that one queue pair holds. These return DAT_NOT_IMPLEMENTED.
+ * Linux gives kernel code no memory windows, and no count of the shared buffers
+ * that one queue pair holds. These return DAT_NOT_IMPLEMENTED.
  */
 
 u32 dat_rmr_create(struct dat_pz *pz, struct dat_rmr **rmr);
@@ -169,14 +185,6 @@ u32 dat_rmr_bind(struct dat_rmr *rmr, const struct dat_lmr_triplet *triplet,
 		 enum dat_mem_priv_flags privileges, struct dat_ep *ep, union dat_context cookie,
 		 enum dat_completion_flags flags, u32 *rmr_context);
 u32 dat_rmr_free(struct dat_rmr *rmr);
-u32 dat_lmr_allocate(struct dat_ia *ia, struct dat_pz *pz, int max_pages, enum dat_lmr_scope scope,
-		     struct dat_lmr **lmr);
-u32 dat_lmr_fmr(struct dat_lmr *lmr, enum dat_mem_type type, union dat_region_description region,
-		u64 pages, enum dat_mem_priv_flags privileges, struct dat_ep *ep,
-		union dat_context cookie, enum dat_completion_flags flags, u32 *lmr_context,
-		u32 *rmr_context);
-u32 dat_lmr_invalidate(struct dat_lmr *lmr, struct dat_ep *ep, union dat_context cookie,
-		       enum dat_completion_flags flags);
 u32 dat_ep_set_watermark(struct dat_ep *ep, int soft_high_watermark, int hard_high_watermark);
 
 #endif
