@@ -31,6 +31,11 @@ static inline int64_t clock_wall_ms(void)
 	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / (int64_t)NS_PER_MS;
 }
 
+static inline struct timespec clock_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S) };
+}
+
 static inline double clock_seconds_since(uint64_t start_ns)
 {
 	return (double)(clock_now_ns() - start_ns) / (double)NS_PER_S;

@@ -3,9 +3,35 @@
 import os
 from pathlib import Path
 
-from .paths import ROOT, Unavailable
+from .fabric import Fabric
+from .paths import BUILD, ROOT, Unavailable
 
 INCLUDE = ROOT / "include"
+LIBRARIES = BUILD / "src/dat"
+MANAGERS = ["cma", "scm", "ucm"]
+PROVIDERS = {"cma": "libdaplofa.so.2", "scm": "libdaploscm.so.2", "ucm": "libdaploucm.so.2"}
+
+# Weft's providers then announce themselves, which shows whose library a program has loaded.
+ANNOUNCEMENT = "package: Weft"
+OURS: dict[str, str | Path | None] = {"LD_LIBRARY_PATH": LIBRARIES, "DAPL_DBG_TYPE": "0x1000003"}
+THEIRS: dict[str, str | Path | None] = {"LD_LIBRARY_PATH": None, "DAPL_DBG_TYPE": None}
+
+
+def registry(netdev: str = "ib0", device: str = "weft0", folder: Path | None = None) -> str:
+    """A dat.conf that names each provider after its connection manager."""
+    lines = ""
+    for name, library in PROVIDERS.items():
+        port = f"{netdev} 0" if name == "cma" else f"{device} 1"
+        path = folder / library if folder else library
+        lines += f'{name} u2.0 nonthreadsafe default {path} dapl.2.0 "{port}" ""\n'
+    return lines
+
+
+def equip(net: Fabric, libraries: dict[str, str | Path | None] = OURS) -> Fabric:
+    """Gives every program on the fabric that dat.conf, and those libraries."""
+    (net.folder / "dat.conf").write_text(registry())
+    net.env.update(libraries, DAT_OVERRIDE=net.folder / "dat.conf")
+    return net
 
 
 def original(name: str) -> Path:

@@ -8,21 +8,12 @@ import re
 import pytest
 
 from harness import RDMA_CM
-
-REGISTRY = """\
-cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "ib0 0" ""
-scm u2.0 nonthreadsafe default libdaploscm.so.2 dapl.2.0 "weft0 1" ""
-ucm u2.0 nonthreadsafe default libdaploucm.so.2 dapl.2.0 "weft0 1" ""
-"""
-MANAGERS = ["cma", "scm", "ucm"]
+from harness.dat import MANAGERS, THEIRS, equip
 
 
 @pytest.fixture(scope="module")
 def net(module_fabric):
-    net = module_fabric("pair")
-    (net.folder / "dat.conf").write_text(REGISTRY)
-    net.env.update(DAT_OVERRIDE=net.folder / "dat.conf", LD_LIBRARY_PATH=None)
-    return net
+    return equip(module_fabric("pair"), THEIRS)
 
 
 def both_ends(net, command, **options):

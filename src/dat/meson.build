@@ -1,0 +1,114 @@
+# All the libraries land in this one folder, and find each other there as they do once installed.
+dat_inc = include_directories('../../include')
+dat_headers_dep = declare_dependency(include_directories: dat_inc, dependencies: base_dep)
+dat_linking = { 'build_rpath': '$ORIGIN', 'install_rpath': '$ORIGIN', 'install': true }
+
+dat_conf_deps = [dat_headers_dep, verbs_dep]
+dat_conf_dep = declare_dependency(
+  link_with: static_library(
+    'dat-conf',
+    files('registry/conf.c', 'registry/present.c'),
+    c_args: '-DDAT_SYSCONFDIR="@0@"'.format(get_option('prefix') / get_option('sysconfdir')),
+    dependencies: dat_conf_deps,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: dat_conf_deps,
+)
+
+# No library is ever unloaded, since a stale handle must still lead somewhere.
+dat2_lib = shared_library(
+  'dat2',
+  files('registry/adapters.c', 'registry/calls.c', 'registry/providers.c', 'registry/strerror.c'),
+  dependencies: [dat_conf_dep, threads_dep],
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'registry/exports.map',
+    '-Wl,-z,nodelete',
+  ],
+  link_depends: 'registry/exports.map',
+  version: '2.0.0',
+  kwargs: dat_linking,
+)
+dat2_dep = declare_dependency(link_with: dat2_lib, dependencies: dat_headers_dep)
+
+dapl_core_deps = [dat2_dep, rdma_dep, threads_dep]
+dapl_core_lib = static_library(
+  'dapl-core',
+  files(
+    'core/async.c',
+    'core/attributes.c',
+    'core/cno.c',
+    'core/completion.c',
+    'core/connect.c',
+    'core/counters.c',
+    'core/cr.c',
+    'core/datagram.c',
+    'core/device.c',
+    'core/ep.c',
+    'core/evd.c',
+    'core/evd_queue.c',
+    'core/evd_wait.c',
+    'core/extensions.c',
+    'core/handle.c',
+    'core/ia.c',
+    'core/link.c',
+    'core/lmr.c',
+    'core/lock.c',
+    'core/log.c',
+    'core/loop.c',
+    'core/object.c',
+    'core/post.c',
+    'core/provider.c',
+    'core/pz.c',
+    'core/queue.c',
+    'core/rmr.c',
+    'core/settings.c',
+    'core/sp.c',
+    'core/srq.c',
+    'core/watermark.c',
+  ),
+  dependencies: dapl_core_deps,
+  gnu_symbol_visibility: 'hidden',
+)
+dapl_wire_dep = declare_dependency(
+  link_with: static_library(
+    'dapl-wire',
+    files('wire/message.c'),
+    dependencies: dapl_core_deps,
+    gnu_symbol_visibility: 'hidden',
+  ),
+)
+
+# A provider is the core and one connection manager: its name, symbol version, files and needs.
+dapl_providers = [
+  ['daplofa', 'DAPL_CMA_2.0', files('cma/cma.c', 'cma/farewell.c'), [rdmacm_dep]],
+  ['daploscm', 'DAPL_SCM_2.0', files('scm/scm.c'), [dapl_wire_dep]],
+  ['daploucm', 'DAPL_OCM_2.0', files('ucm/ats.c', 'ucm/handshake.c', 'ucm/ucm.c'), [dapl_wire_dep]],
+]
+foreach provider : dapl_providers
+  exports = configure_file(
+    input: 'provider.map.in',
+    output: provider[0] + '.map',
+    configuration: { 'VERSION': provider[1] },
+  )
+  shared_library(
+    provider[0],
+    provider[2],
+    link_whole: dapl_core_lib,
+    dependencies: dapl_core_deps + provider[3],
+    gnu_symbol_visibility: 'hidden',
+    link_args: [
+      '-Wl,--version-script=' + meson.current_build_dir() / provider[0] + '.map',
+      '-Wl,-z,nodelete',
+    ],
+    link_depends: exports,
+    version: '2.0.0',
+    kwargs: dat_linking,
+  )
+endforeach
+
+install_subdir('../../include/dat2', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'dat2',
+  description: 'The DAT 2.0 interface to RDMA (uDAPL)',
+  libraries: ['-L${libdir}', '-ldat2'],
+)
