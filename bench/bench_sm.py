@@ -2,31 +2,20 @@
 """The manager beside OpenSM on ibsim, and alone on the largest fabrics."""
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 from harness import Fabric, Ibsim, Subnet, data_file, require
 from harness.manager import OPENSM, WEFT_SM, Manager, guids
 from harness.process import Word
 from harness.trace import GET, RESPONSE, SET, TRAP, UNICAST
-from measure import Figure, benchmark, settings
-
-T = TypeVar("T")
+from measure import Figure, benchmark, interleave
 
 TREE = "fat-tree:36,3"
 FTREE = "OpenSM -R ftree"
 PATIENCE_S = 600
-
-
-def in_turn(trials: Mapping[str, Callable[[], T]], runs: int = 3) -> dict[str, list[T]]:
-    """Like interleave(), for trials that each give several figures."""
-    results: dict[str, list[T]] = {name: [] for name in trials}
-    for number in range(settings.runs or runs):
-        for name in list(trials)[::-1 if number % 2 else 1]:
-            results[name].append(trials[name]())
-    return results
+RUNS = 3
 
 
 @dataclass
@@ -53,10 +42,10 @@ def start_on_ibsim(topology: str, command: list[Word], *flags: Word) -> Cost:
 
 
 def compare_starts(name: str, topology: str, peer: str, *flags: Word) -> Iterator[Figure]:
-    ours, theirs = in_turn({
+    ours, theirs = interleave({
         "ours": partial(start_on_ibsim, topology, WEFT_SM),
         "theirs": partial(start_on_ibsim, topology, OPENSM, *flags),
-    }).values()
+    }, RUNS).values()
     yield Figure(f"cold start, {name}", "s", [each.seconds for each in ours], peer,
                  [each.seconds for each in theirs], at_most=1 / 3)
     yield Figure(f"peak memory, {name}", "MiB", [each.megabytes for each in ours], peer,
@@ -90,8 +79,8 @@ def table_entries(radix: int) -> int:
 @benchmark
 def growth() -> Iterator[Figure]:
     """From one tree to the next, the cost of a forwarding entry must not rise."""
-    costs = in_turn({str(radix): partial(start_on_fabric, f"fat-tree:{radix},3")
-                     for radix in (36, 54)})
+    costs = interleave({str(radix): partial(start_on_fabric, f"fat-tree:{radix},3")
+                        for radix in (36, 54)}, RUNS)
     for what, unit, small_unit, scale, read in (
             ("cold start", "s", "ns", 1e9, lambda cost: cost.seconds),
             ("peak memory", "MiB", "bytes", 1 << 20, lambda cost: cost.megabytes)):
@@ -131,10 +120,10 @@ def repair(node: str, port: str, command: list[Word], *flags: Word) -> Repair:
 
 def compare_repairs(name: str, node: str, port: str, factor: int,
                     most: int | None) -> Iterator[Figure]:
-    ours, theirs = in_turn({
+    ours, theirs = interleave({
         "ours": partial(repair, node, port, WEFT_SM),
         "theirs": partial(repair, node, port, OPENSM, "-R", "ftree"),
-    }).values()
+    }, RUNS).values()
     yield Figure(f"{name}, repair", "ms", [each.milliseconds for each in ours], FTREE,
                  [each.milliseconds for each in theirs], at_most=1 / factor)
     for who, repairs, limit in (("", ours, most), (f", {FTREE}", theirs, None)):

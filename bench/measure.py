@@ -1,11 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """How a benchmark is declared, measured and judged."""
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
 
+T = TypeVar("T")
 Trial = Callable[[], float]
+
+GLANCE_S = 0.2
+IDLE_CORES = 0.2
+IDLE_PATIENCE_S = 120
 
 
 @dataclass
@@ -59,12 +67,37 @@ def benchmark(function: Benchmark) -> Benchmark:
     return function
 
 
-def interleave(trials: Mapping[str, Trial], runs: int = 5) -> dict[str, list[float]]:
+def busy_ticks() -> int:
+    user, nice, system, _, _, *interrupts_and_stolen = map(
+        int, Path("/proc/stat").read_text().split()[1:9])
+    return user + nice + system + sum(interrupts_and_stolen)
+
+
+def is_idle() -> bool:
+    before = busy_ticks()
+    time.sleep(GLANCE_S)
+    return (busy_ticks() - before) / os.sysconf("SC_CLK_TCK") < GLANCE_S * IDLE_CORES
+
+
+def undisturbed(trial: Callable[[], T]) -> T:
+    """Waits for an idle machine, and tries again if it is not idle afterwards. Whether a result is
+    kept never depends on its value."""
+    deadline = time.monotonic() + IDLE_PATIENCE_S
+    while time.monotonic() < deadline:
+        if is_idle():
+            result = trial()
+            if is_idle() or is_idle():
+                return result
+    print("  warning: other programs keep this machine busy, so the next figure says little")
+    return trial()
+
+
+def interleave(trials: Mapping[str, Callable[[], T]], runs: int = 5) -> dict[str, list[T]]:
     """Runs the trials in turn, so that the machine's drift falls on all alike."""
-    samples: dict[str, list[float]] = {name: [] for name in trials}
+    samples: dict[str, list[T]] = {name: [] for name in trials}
     for number in range(settings.runs or runs):
         for name in list(trials)[::-1 if number % 2 else 1]:
-            samples[name].append(trials[name]())
+            samples[name].append(undisturbed(trials[name]))
     return samples
 
 
