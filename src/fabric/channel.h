@@ -15,7 +15,7 @@ struct channel_ops {
 	void (*closed)(void *context);
 };
 
-/* Adds two descriptors to the reply, for hca_channel_attach(). Returns 0 or a negative errno. */
+/* Adds two descriptors to the reply, for channel_end_attach(). Returns 0 or a negative errno. */
 int channel_create(struct fabric_request *request, const struct channel_ops *ops, void *context,
 		   struct channel **channel);
 

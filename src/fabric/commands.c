@@ -6,14 +6,15 @@
 #include "fabric/device/general.h"
 #include "fabric/faults.h"
 #include "fabric/folder.h"
+#include "fabric/machines.h"
 #include "fabric/report.h"
 #include "fabric/server.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct command {
@@ -31,7 +32,10 @@ static const char *argument(const struct command *command, const char *key)
 
 static json_t *run_status(struct command *command)
 {
-	return report_status(command->fabric);
+	json_t *status = report_status(command->fabric);
+
+	machines_report(command->fabric, status);
+	return status;
 }
 
 static json_t *run_hosts(struct command *command)
@@ -61,16 +65,17 @@ static json_t *run_host(struct command *command)
 /* For `weft run`. The daemon makes the folder, so that none appears while it is clearing up. */
 static json_t *run_enter(struct command *command)
 {
-	const struct fabric *fabric = command->fabric;
+	struct fabric *fabric = command->fabric;
 	char guid[20], cache[sizeof(FOLDER_MANAGER_CACHE) + sizeof(guid)];
 	uint32_t adapter;
 
-	if (find_host(command, &adapter))
+	if (find_host(command, &adapter) ||
+	    machines_place(fabric, fabric->nodes[adapter].host, command->request->client->machine,
+			   &command->error))
 		return NULL;
 	snprintf(guid, sizeof(guid), "0x%016" PRIx64, fabric->nodes[adapter].guid);
 	snprintf(cache, sizeof(cache), FOLDER_MANAGER_CACHE "/%s", guid);
-	mkdirat(fabric->folder_fd, FOLDER_MANAGER_CACHE, 0700);
-	mkdirat(fabric->folder_fd, cache, 0700);
+	folder_make_cache(fabric->folder_fd, cache);
 	return json_pack("{so ss ss}", "name",
 			 report_text(fabric->hosts[fabric->nodes[adapter].host].name), "guid", guid,
 			 "cache", cache);
@@ -85,8 +90,11 @@ static json_t *run_listeners(struct command *command)
 			      &adapter, &command->error))
 		return NULL;
 	host = fabric->nodes[adapter].host;
-	return json_pack("{sI so}", "address", (json_int_t)fabric->hosts[host].address, "ports",
-			 cm_listening_ports(fabric, host));
+	return json_pack("{sI sb so}", "address", (json_int_t)fabric->hosts[host].address,
+			 "elsewhere",
+			 fabric->hosts[host].machine &&
+				 fabric->hosts[host].machine != command->request->client->machine,
+			 "ports", cm_listening_ports(fabric, host));
 }
 
 static json_t *run_down(struct command *command)
@@ -140,6 +148,35 @@ static json_t *run_sync(struct command *command)
 	return json_object();
 }
 
+/* The rest are the relay's. This one gives it the watch of machines_start(), and the state. */
+static json_t *run_listen(struct command *command)
+{
+	struct fabric_request *request = command->request;
+	int fd = machines_start(command->fabric, argument(command, "address"), &command->error);
+
+	if (fd < 0)
+		return NULL;
+	request->reply_fds[request->reply_fd_count++] = fd;
+	request->reply_fds[request->reply_fd_count++] =
+		fcntl(command->fabric->state_fd, F_DUPFD_CLOEXEC, 0);
+	return json_object();
+}
+
+static json_t *run_arrive(struct command *command)
+{
+	int number = machines_arrive(command->fabric, argument(command, "identity"),
+				     argument(command, "name"), &command->error);
+
+	return number < 0 ? NULL : json_pack("{si}", "machine", number);
+}
+
+static json_t *run_depart(struct command *command)
+{
+	machines_depart(command->fabric, (uint32_t)json_integer_value(
+						 json_object_get(command->arguments, "machine")));
+	return json_object();
+}
+
 static const struct {
 	const char *name;
 	json_t *(*run)(struct command *command);
@@ -147,7 +184,8 @@ static const struct {
 	{ "enter", run_enter },		{ "host", run_host },	    { "hosts", run_hosts },
 	{ "status", run_status },	{ "down", run_down },	    { "capture", run_capture },
 	{ "fault", run_fault },		{ "io-unit", run_io_unit }, { "sync", run_sync },
-	{ "listeners", run_listeners },
+	{ "listeners", run_listeners }, { "listen", run_listen },   { "arrive", run_arrive },
+	{ "depart", run_depart },
 };
 
 static json_t *run(struct command *command)
@@ -161,27 +199,34 @@ static json_t *run(struct command *command)
 	return NULL;
 }
 
+int commands_answer_file(json_t *answer)
+{
+	char *text = json_dumps(answer, JSON_COMPACT);
+	int fd = memfd_create("weft-answer", MFD_CLOEXEC), rc = fd < 0 ? -errno : fd;
+
+	if (fd >= 0 && (!text || pwrite(fd, text, strlen(text), 0) != (ssize_t)strlen(text))) {
+		close(fd);
+		rc = -ENOMEM;
+	}
+	free(text);
+	json_decref(answer);
+	return rc;
+}
+
 int commands_handle(struct fabric_request *request)
 {
 	struct command command = { .fabric = request->client->fabric,
 				   .request = request,
+				   .arguments = json_loadb(request->body, request->size, 0, NULL),
 				   .error = { "the fabric is out of memory" } };
-	int fd = memfd_create("weft-answer", MFD_CLOEXEC), rc = -ENOMEM;
 	json_t *answer;
-	char *text;
 
-	if (fd < 0)
-		return -errno;
-	request->reply_fds[request->reply_fd_count++] = fd;
-	command.arguments = json_loadb(request->body, request->size, 0, NULL);
+	/* The answer's place, before any descriptor that the command adds. */
+	request->reply_fds[request->reply_fd_count++] = -1;
 	answer = run(&command)
 			 ?: json_pack("{so sb}", "error", report_text(command.error.message),
 				      "usage", command.usage);
-	text = json_dumps(answer, JSON_COMPACT);
-	if (text && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text))
-		rc = 0;
-	free(text);
-	json_decref(answer);
 	json_decref(command.arguments);
-	return rc;
+	request->reply_fds[0] = commands_answer_file(answer);
+	return MIN(request->reply_fds[0], 0);
 }

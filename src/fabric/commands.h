@@ -8,4 +8,9 @@
 
 #include "fabric/fabric.h"
 
+#include <jansson.h>
+
 int commands_handle(struct fabric_request *request);
+
+/* Consumes `answer`. Returns the descriptor of its file, or a negative errno. */
+int commands_answer_file(json_t *answer);

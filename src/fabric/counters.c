@@ -90,6 +90,8 @@ void fabric_count_violation(struct fabric *fabric, uint32_t port,
 	};
 
 	*counter = (uint16_t)MIN((uint64_t)*counter + count, UINT16_MAX);
+	if (fabric->state->spans_machines)
+		fabric_advance_epoch(fabric); /* which takes the count there */
 	trap_raise(fabric, port, violation->q_key ? UMAD_SM_BAD_QKEY_TRAP : UMAD_SM_BAD_PKEY_TRAP,
 		   &notice);
 }

@@ -8,6 +8,7 @@
 #include "fabric/device/device.h"
 #include "fabric/device/trap.h"
 #include "fabric/faults.h"
+#include "fabric/machines.h"
 #include "fabric/mad/agent.h"
 #include "fabric/manager.h"
 #include "fabric/multicast.h"
@@ -57,7 +58,7 @@ void fabric_port_changed(struct fabric *fabric, uint32_t port, unsigned events)
 	}
 }
 
-static struct event_base *create_event_base(void)
+struct event_base *fabric_create_event_base(void)
 {
 	struct event_config *config = event_config_new();
 	struct event_base *base;
@@ -90,7 +91,7 @@ static int start_parts(struct fabric *fabric, struct error *error)
 				     flood_start, faults_start,	   start_services };
 	int rc;
 
-	fabric->events = create_event_base();
+	fabric->events = fabric_create_event_base();
 	fabric->counters = calloc(fabric->topo->port_count, sizeof(*fabric->counters));
 	if (!fabric->events || !fabric->counters ||
 	    topo_hosts_build(fabric->topo, &fabric->topo_hosts))
@@ -190,6 +191,7 @@ void fabric_run(struct fabric *fabric)
 		manager_check_progress(fabric);
 		if (fabric->stopping || (busy && clock_now_ns() < events_due_ns))
 			continue;
+		machines_announce(fabric);
 		event_base_loop(fabric->events, EVLOOP_ONCE | (busy ? EVLOOP_NONBLOCK : 0));
 		events_due_ns = clock_now_ns() + EVENTS_INTERVAL_NS;
 	}
@@ -205,6 +207,7 @@ void fabric_destroy(struct fabric *fabric)
 		fabric_advance_epoch(fabric);
 	}
 	server_stop(fabric);
+	machines_stop(fabric);
 	while (fabric->services_started) {
 		const struct fabric_service_ops *ops = fabric_services[--fabric->services_started];
 

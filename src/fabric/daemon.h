@@ -19,3 +19,6 @@ void fabric_run(struct fabric *fabric);
 
 /* Accepts NULL. */
 void fabric_destroy(struct fabric *fabric);
+
+/* For one thread, with precise timers. */
+struct event_base *fabric_create_event_base(void);

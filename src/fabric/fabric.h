@@ -46,7 +46,8 @@ struct fabric {
 	struct faults *faults;
 	struct capture *capture;
 	struct manager *manager;
-	uint32_t active_ports; /* cabled ones */
+	struct machines *machines; /* NULL unless it listens */
+	uint32_t active_ports;	   /* cabled ones */
 	unsigned services_started;
 	bool stopping;
 };
@@ -55,6 +56,7 @@ struct fabric {
 struct fabric_client {
 	struct fabric *fabric;
 	pid_t pid;
+	uint32_t machine;
 	struct fabric_view view;	      /* view.process is its id on the fabric */
 	void *services[FABRIC_SERVICE_COUNT]; /* each service's own state; starts as NULL */
 };
@@ -124,6 +126,11 @@ struct fabric_client *fabric_find_client(struct fabric *fabric, uint32_t process
 
 /* Adds a line to `weft log`, with the client's host and process. */
 void fabric_explain(struct fabric_client *client, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Declares `port`, and leaves out port 0. */
+#define fabric_for_each_port(port, fabric, node)                                                   \
+	for (uint32_t port = (fabric)->nodes[node].first_port + 1;                                 \
+	     port <= (fabric)->nodes[node].first_port + (fabric)->nodes[node].port_count; port++)
 
 static inline bool fabric_on_switch(const struct fabric *fabric, uint32_t port)
 {

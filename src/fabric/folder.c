@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/folder.h"
 
+#include "base/log.h"
+#include "fabric/shared/dial.h"
 #include "fabric/shared/protocol.h"
 
 #include <dirent.h>
@@ -12,13 +14,15 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum {
 	PATH_ROOM = 256 /* for the longest name below the folder */
 };
 
-static const char *const own_names[] = { FABRIC_SOCKET_NAME, FOLDER_LOG, FOLDER_VIEWS,
+static const char *const own_names[] = { FABRIC_SOCKET_NAME, FOLDER_LOG,
+					 FOLDER_VIEWS,	     FABRIC_DIAL_SOCKET_NAME,
 					 FOLDER_MANAGER_LOG, FOLDER_MANAGER_CACHE };
 
 static const char *absolute_variable(const char *name)
@@ -278,13 +282,81 @@ bool folder_clear_stale(struct folder *folder)
 	return rc != -EBUSY;
 }
 
-void folder_socket_address(const struct folder *folder, struct sockaddr_un *address)
+void folder_make_cache(int folder_fd, const char *path)
 {
-	size_t room = sizeof(address->sun_path);
+	mkdirat(folder_fd, FOLDER_MANAGER_CACHE, 0700);
+	mkdirat(folder_fd, path, 0700);
+}
 
-	*address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-	if ((size_t)snprintf(address->sun_path, room, "%s/" FABRIC_SOCKET_NAME, folder->path) >=
-	    room)
-		snprintf(address->sun_path, room, "/proc/self/fd/%d/" FABRIC_SOCKET_NAME,
-			 folder->fd);
+void folder_clear_views(const struct folder *folder)
+{
+	remove_tree(folder->fd, FOLDER_VIEWS);
+}
+
+/* An address is short, so a folder with a long path is reached through its descriptor. */
+static struct sockaddr_un socket_address(const struct folder *folder, const char *name)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	size_t room = sizeof(address.sun_path);
+
+	if ((size_t)snprintf(address.sun_path, room, "%s/%s", folder->path, name) >= room)
+		snprintf(address.sun_path, room, "/proc/self/fd/%d/%s", folder->fd, name);
+	return address;
+}
+
+int folder_listen(const struct folder *folder, const char *name, struct error *error)
+{
+	struct sockaddr_un address = socket_address(folder, name);
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), rc;
+
+	if (fd >= 0 && !bind(fd, (struct sockaddr *)&address, sizeof(address)) &&
+	    !fchmodat(folder->fd, name, 0600, 0) && !listen(fd, SOMAXCONN))
+		return fd;
+	rc = error_set(error, -errno, "cannot make a socket in %s: %m", folder->path);
+	if (fd >= 0)
+		close(fd);
+	return rc;
+}
+
+pid_t folder_admit(int fd)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
+		return -errno;
+	return peer.uid == geteuid() ? peer.pid : -EACCES;
+}
+
+int folder_connect(const struct folder *folder, const char *name)
+{
+	struct sockaddr_un address = socket_address(folder, name);
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), rc;
+
+	if (fd >= 0 && !connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		return fd;
+	rc = -errno;
+	if (fd >= 0)
+		close(fd);
+	return rc;
+}
+
+int folder_log_to_file(const struct folder *folder, struct error *error)
+{
+	char path[PATH_MAX + sizeof(FOLDER_LOG)];
+	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	int log_fd =
+		openat(folder->fd, FOLDER_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+	int rc = 0;
+
+	snprintf(path, sizeof(path), "%s/" FOLDER_LOG, folder->path);
+	if (null_fd < 0 || log_fd < 0 || log_open(path) || dup2(null_fd, STDIN_FILENO) < 0 ||
+	    dup2(null_fd, STDOUT_FILENO) < 0 || dup2(log_fd, STDERR_FILENO) < 0)
+		rc = error_set(error, -errno, "cannot open %s: %m",
+			       null_fd < 0 ? "/dev/null" : path);
+	if (null_fd >= 0)
+		close(null_fd);
+	if (log_fd >= 0)
+		close(log_fd);
+	return rc;
 }

@@ -8,7 +8,8 @@
 #include "base/error.h"
 
 #include <limits.h>
-#include <sys/un.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
 #define FOLDER_LOCK	     "fabric.lock"
 #define FOLDER_LOG	     "fabric.log"
@@ -42,5 +43,18 @@ void folder_close(struct folder *folder);
 /* Removes what a killed daemon left, unless one is running: then returns false. */
 bool folder_clear_stale(struct folder *folder);
 
-/* The control socket's address, however long the folder's path is. */
-void folder_socket_address(const struct folder *folder, struct sockaddr_un *address);
+/* Makes a manager's own folder, whose relative `path` starts with FOLDER_MANAGER_CACHE. */
+void folder_make_cache(int folder_fd, const char *path);
+
+/* Removes the hosts' sysfs trees. */
+void folder_clear_views(const struct folder *folder);
+
+/* Both return a SOCK_SEQPACKET socket, or a negative errno. The listener does not block. */
+int folder_listen(const struct folder *folder, const char *name, struct error *error);
+int folder_connect(const struct folder *folder, const char *name);
+
+/* The process at the other end of an accepted socket, or -EACCES if it is another user's. */
+pid_t folder_admit(int fd);
+
+/* For a daemon: lets go of the standard files, and sends its messages to the fabric's log. */
+int folder_log_to_file(const struct folder *folder, struct error *error);

@@ -1,7 +1,7 @@
 # What the preloaded library shares with the daemon.
 fabric_shared_lib = static_library(
   'fabric_shared',
-  files('shared/walk.c'),
+  files('shared/channel_end.c', 'shared/walk.c'),
   dependencies: ib_dep,
   gnu_symbol_visibility: 'hidden',
 )
@@ -29,6 +29,7 @@ fabric_sources += files(
   'device/trap.c',
   'faults.c',
   'folder.c',
+  'machines.c',
   'mad/agent.c',
   'mad/rmpp.c',
   'mad/umad.c',
@@ -41,7 +42,10 @@ fabric_sources += files(
   'report.c',
   'server.c',
   'sysfs.c',
+  'tcp_ports.c',
 )
 fabric_lib = static_library('fabric', fabric_sources, dependencies: fabric_deps)
 # Whole, because the table of services names some of them weakly.
 fabric_dep = declare_dependency(link_whole: fabric_lib, dependencies: fabric_deps)
+
+subdir('relay')

@@ -20,21 +20,37 @@ enum {
 };
 
 /* The name of an abstract socket is held until its owner exits, however that happens. */
+int publish_claim_addresses(int octet)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "weft/127.%d.0.0",
+			      octet);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), rc;
+
+	if (fd >= 0 &&
+	    !bind(fd, (struct sockaddr *)&address,
+		  (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)))
+		return fd;
+	rc = -errno;
+	if (fd >= 0)
+		close(fd);
+	return rc;
+}
+
 static int claim_octet(struct fabric *fabric, struct error *error)
 {
-	fabric->address_claim_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	for (int octet = OCTET_FIRST; fabric->address_claim_fd >= 0 && octet <= OCTET_LAST;
-	     octet++) {
-		struct sockaddr_un address = { .sun_family = AF_UNIX };
-		int length = snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
-				      "weft/127.%d.0.0", octet);
+	int rc = -EADDRINUSE;
 
-		if (!bind(fabric->address_claim_fd, (struct sockaddr *)&address,
-			  (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)))
+	for (int octet = OCTET_FIRST; rc == -EADDRINUSE && octet <= OCTET_LAST; octet++) {
+		rc = publish_claim_addresses(octet);
+		if (rc >= 0) {
+			fabric->address_claim_fd = rc;
 			return octet;
+		}
 	}
-	if (errno != EADDRINUSE)
-		return error_set(error, -errno, "cannot claim addresses for the hosts: %m");
+	if (rc != -EADDRINUSE)
+		return error_set(error, rc, "cannot claim addresses for the hosts: %s",
+				 strerror(-rc));
 	return error_set(error, -EADDRINUSE,
 			 "%d fabrics are running, which is the most on one machine; stop one",
 			 OCTET_LAST - OCTET_FIRST + 1);
@@ -76,6 +92,8 @@ static void publish_nodes(struct fabric *fabric, uint64_t lft_offset)
 			.type = node->type,
 			.port_count = node->port_count,
 		};
+		snprintf(fabric->nodes[i].description, sizeof(fabric->nodes[i].description), "%s",
+			 node->description);
 		if (node->type == IB_NODE_SWITCH) {
 			fabric->nodes[i].lft_offset = lft_offset;
 			lft_offset += FABRIC_LFT_SIZE;
@@ -121,7 +139,7 @@ static void publish_hosts(struct fabric *fabric, uint32_t octet)
 	}
 }
 
-static int map_state(struct fabric *fabric, size_t size)
+int publish_map(struct fabric *fabric, size_t size)
 {
 	void *memory;
 
@@ -152,7 +170,7 @@ int publish_start(struct fabric *fabric, struct error *error)
 		return octet;
 	for (uint32_t node = 0; node < topo->node_count; node++)
 		size += topo_is_switch(topo, node) ? FABRIC_LFT_SIZE : 0;
-	rc = map_state(fabric, size);
+	rc = publish_map(fabric, size);
 	if (rc)
 		return error_set(error, rc, "cannot make the fabric's shared memory: %s",
 				 strerror(-rc));

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "fabric/commands.h"
+#include "fabric/counters.h"
+#include "fabric/machines.h"
 #include "fabric/message.h"
 #include "fabric/sysfs.h"
 
@@ -14,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
+
 #include <unistd.h>
 
 enum {
@@ -27,7 +29,7 @@ struct connection {
 	struct fabric_client client;
 	struct list link;
 	struct event *event;
-	char program[17];
+	char program[SERVER_PROGRAM_SIZE];
 	int fd;
 };
 
@@ -72,17 +74,18 @@ void fabric_explain(struct fabric_client *client, const char *format, ...)
 		log_warning("programs have logged %d lines; no more will be kept", LOG_LINES_MAX);
 }
 
-static void read_program_name(struct connection *connection)
+void server_read_program_name(pid_t pid, char name[SERVER_PROGRAM_SIZE])
 {
 	char path[32];
 	int fd;
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", connection->client.pid);
+	memset(name, 0, SERVER_PROGRAM_SIZE);
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return;
-	if (read(fd, connection->program, sizeof(connection->program) - 1) > 0)
-		connection->program[strcspn(connection->program, "\n")] = '\0';
+	if (read(fd, name, SERVER_PROGRAM_SIZE - 1) > 0)
+		name[strcspn(name, "\n")] = '\0';
 	close(fd);
 }
 
@@ -114,7 +117,8 @@ static int handle_hello(struct fabric_request *request)
 	if (node == TOPO_NONE || fabric->nodes[node].host == FABRIC_NONE)
 		return -ENODEV;
 	server_fill_view(fabric, node, &client->view);
-	rc = sysfs_show_view(fabric, &client->view);
+	rc = machines_place(fabric, client->view.host, client->machine, NULL)
+		     ?: sysfs_show_view(fabric, &client->view);
 	if (rc)
 		return rc;
 	fd = fcntl(fabric->state_fd, F_DUPFD_CLOEXEC, 0);
@@ -125,10 +129,44 @@ static int handle_hello(struct fabric_request *request)
 	if (rc)
 		return rc;
 	client->view.process = ++fabric->server->last_process;
-	read_program_name(container_of(client, struct connection, client));
+	if (client->machine == FABRIC_MACHINE_HEAD)
+		server_read_program_name(client->pid,
+					 container_of(client, struct connection, client)->program);
 	memcpy(request->reply, &client->view, sizeof(client->view));
 	request->reply_size = sizeof(client->view);
 	return 0;
+}
+
+static int handle_stand_in(struct fabric_request *request)
+{
+	struct connection *connection = container_of(request->client, struct connection, client);
+	const struct fabric_stand_in *stand_in = request->body;
+
+	if (request->size != sizeof(*stand_in) || !request->client->fabric->machines)
+		return -EPROTO;
+	connection->client.machine = stand_in->machine;
+	connection->client.pid = stand_in->pid;
+	memcpy(connection->program, stand_in->program, sizeof(connection->program) - 1);
+	return 0;
+}
+
+/* The reply is for a relay, which writes the files on its own machine. */
+static int show_counters(struct fabric_request *request)
+{
+	struct fabric *fabric = request->client->fabric;
+	const struct fabric_view *view = &request->client->view;
+	struct fabric_counters *reply = request->reply;
+	size_t count = 0;
+
+	fabric_settle_traffic(fabric);
+	for (unsigned i = 0; i < view->adapter_count; i++) {
+		fabric_for_each_port (port, fabric, view->adapters[i]) {
+			if (count < FABRIC_BODY_MAX / sizeof(*reply))
+				reply[count++] = fabric->counters[port];
+		}
+	}
+	request->reply_size = count * sizeof(*reply);
+	return sysfs_show_counters(fabric, view);
 }
 
 static int handle_core(struct fabric_request *request)
@@ -137,6 +175,8 @@ static int handle_core(struct fabric_request *request)
 
 	if (request->op == FABRIC_HELLO)
 		return handle_hello(request);
+	if (request->op == FABRIC_STAND_IN)
+		return client->view.process ? -EPROTO : handle_stand_in(request);
 	if (request->op == FABRIC_COMMAND)
 		return client->view.process ? -EPROTO : commands_handle(request);
 	if (!client->view.process)
@@ -146,7 +186,7 @@ static int handle_core(struct fabric_request *request)
 		fabric_explain(client, "%.*s", (int)request->size, (const char *)request->body);
 		return 0;
 	case FABRIC_SHOW_COUNTERS:
-		return sysfs_show_counters(client->fabric, &client->view);
+		return show_counters(request);
 	default:
 		return -EOPNOTSUPP;
 	}
@@ -240,19 +280,17 @@ void server_drain(struct fabric *fabric)
 
 static int add_connection(struct fabric *fabric, int fd)
 {
+	pid_t pid = folder_admit(fd);
 	struct connection *connection;
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
 
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
-		return -errno;
-	if (peer.uid != geteuid())
-		return -EACCES;
+	if (pid < 0)
+		return pid;
 	connection = calloc(1, sizeof(*connection));
 	if (!connection)
 		return -ENOMEM;
 	connection->client.fabric = fabric;
-	connection->client.pid = peer.pid;
+	connection->client.pid = pid;
+	connection->client.machine = FABRIC_MACHINE_HEAD;
 	connection->fd = fd;
 	connection->event =
 		event_new(fabric->events, fd, EV_READ | EV_PERSIST, on_request, connection);
@@ -288,18 +326,15 @@ static void on_connect(evutil_socket_t listener, short what UNUSED, void *contex
 int server_start(struct fabric *fabric, const struct folder *folder, struct error *error)
 {
 	struct server *server = calloc(1, sizeof(*server));
-	struct sockaddr_un address;
 
 	if (!server)
 		return error_set(error, -ENOMEM, "out of memory");
 	fabric->server = server;
 	list_init(&server->connections);
-	folder_socket_address(folder, &address);
-	server->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	server->fd = folder_listen(folder, FABRIC_SOCKET_NAME, error);
 	server->spare_fd = fcntl(server->fd, F_DUPFD_CLOEXEC, 0);
-	if (server->fd < 0 || bind(server->fd, (struct sockaddr *)&address, sizeof(address)) ||
-	    fchmodat(folder->fd, FABRIC_SOCKET_NAME, 0600, 0) || listen(server->fd, SOMAXCONN))
-		return error_set(error, -errno, "cannot make a socket in %s: %m", folder->path);
+	if (server->fd < 0)
+		return server->fd;
 	server->listener =
 		event_new(fabric->events, server->fd, EV_READ | EV_PERSIST, on_connect, fabric);
 	if (!server->listener || event_add(server->listener, NULL))

@@ -5,6 +5,10 @@
 #include "fabric/fabric.h"
 #include "fabric/folder.h"
 
+enum {
+	SERVER_PROGRAM_SIZE = 17
+};
+
 int server_start(struct fabric *fabric, const struct folder *folder, struct error *error);
 
 /* Tells the services that each client has gone. */
@@ -18,3 +22,6 @@ size_t server_client_count(const struct fabric *fabric);
 
 /* Fills in the host and the adapters that a program sees, whose weft0 is `first`. */
 void server_fill_view(const struct fabric *fabric, uint32_t first, struct fabric_view *view);
+
+/* Empty if the process cannot be seen. */
+void server_read_program_name(pid_t pid, char name[SERVER_PROGRAM_SIZE]);

@@ -239,7 +239,7 @@ static void show_adapter(struct fabric *fabric, struct writer *writer,
 	put(writer, "node_type", "1: CA");
 	put(writer, "node_guid", "%s", guid_text(guid, node->guid));
 	put(writer, "sys_image_guid", "%s", guid_text(guid, node->system_guid));
-	put(writer, "node_desc", "%s", fabric->topo->nodes[view->adapters[adapter]].description);
+	put(writer, "node_desc", "%s", node->description);
 	put(writer, "fw_ver", WEFT_VERSION);
 	put(writer, "hca_type", "Weft");
 	put(writer, "hw_rev", "0");
@@ -309,7 +309,7 @@ int sysfs_show_view(struct fabric *fabric, struct fabric_view *view)
 	show_interfaces(fabric, &writer, view);
 	for (unsigned adapter = 0; adapter < view->adapter_count; adapter++) {
 		show_adapter(fabric, &writer, view, adapter);
-		topo_for_each_port (port, fabric->topo, view->adapters[adapter]) {
+		fabric_for_each_port (port, fabric, view->adapters[adapter]) {
 			unsigned number = fabric->ports[port].number;
 
 			show_port(fabric, &writer, view, adapter, port);
@@ -346,6 +346,12 @@ void sysfs_update_port(struct fabric *fabric, uint32_t port)
 	}
 }
 
+void sysfs_update_ports(struct fabric *fabric)
+{
+	map_for_each (entry, &fabric->sysfs->ports)
+		sysfs_update_port(fabric, (uint32_t)entry->key);
+}
+
 static void put_counters(struct writer *writer, struct shown_port *shown,
 			 const struct fabric_counters *counters)
 {
@@ -363,9 +369,8 @@ int sysfs_show_counters(struct fabric *fabric, const struct fabric_view *view)
 {
 	struct writer writer = { .base_fd = fabric->folder_fd, .fd = -1 };
 
-	fabric_settle_traffic(fabric);
 	for (unsigned adapter = 0; adapter < view->adapter_count; adapter++) {
-		topo_for_each_port (port, fabric->topo, view->adapters[adapter])
+		fabric_for_each_port (port, fabric, view->adapters[adapter])
 			put_counters(&writer, find_shown(fabric->sysfs, port, view->adapters[0]),
 				     &fabric->counters[port]);
 	}
@@ -374,7 +379,7 @@ int sysfs_show_counters(struct fabric *fabric, const struct fabric_view *view)
 
 int sysfs_start(struct fabric *fabric)
 {
-	if (mkdirat(fabric->folder_fd, FOLDER_VIEWS, 0700))
+	if (mkdirat(fabric->folder_fd, FOLDER_VIEWS, 0700) && errno != EEXIST)
 		return -errno;
 	fabric->sysfs = calloc(1, sizeof(*fabric->sysfs));
 	return fabric->sysfs ? 0 : -ENOMEM;

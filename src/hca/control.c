@@ -151,15 +151,16 @@ static int exchange(const struct hca_private_fd *socket, struct hca_call *call)
 }
 
 /* A socket address is short, so a folder with a long name is reached through a descriptor. */
-static int connect_in_folder(int fd, const char *folder)
+static int connect_in_folder(int fd, const char *name)
 {
+	const char *folder = environment.folder;
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const size_t room = sizeof(address.sun_path);
 	int directory = -1, rc;
 
-	if ((size_t)snprintf(address.sun_path, room, "%s/" FABRIC_SOCKET_NAME, folder) >= room) {
+	if ((size_t)snprintf(address.sun_path, room, "%s/%s", folder, name) >= room) {
 		directory = libc(open)(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		snprintf(address.sun_path, room, "/proc/self/fd/%d/" FABRIC_SOCKET_NAME, directory);
+		snprintf(address.sun_path, room, "/proc/self/fd/%d/%s", directory, name);
 	}
 	do
 		rc = libc(connect)(fd, (struct sockaddr *)&address, sizeof(address));
@@ -177,7 +178,7 @@ static int dial(void)
 		return -1;
 	libc(setsockopt)(fd, SOL_SOCKET, SO_RCVTIMEO, &signal_patience, sizeof(signal_patience));
 	libc(setsockopt)(fd, SOL_SOCKET, SO_SNDTIMEO, &signal_patience, sizeof(signal_patience));
-	if (connect_in_folder(fd, environment.folder)) {
+	if (connect_in_folder(fd, FABRIC_SOCKET_NAME)) {
 		libc(close)(fd);
 		return -1;
 	}
@@ -302,6 +303,21 @@ void hca_post(enum fabric_service service, uint8_t op, const void *request, size
 	enter();
 	send_request(&connection, &call, FABRIC_NO_REPLY);
 	leave();
+}
+
+int hca_ask_relay(const struct fabric_dial *request)
+{
+	int fd = libc(socket)(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	int32_t status;
+
+	if (fd < 0)
+		return -errno;
+	if (connect_in_folder(fd, FABRIC_DIAL_SOCKET_NAME) ||
+	    libc(sendto)(fd, request, sizeof(*request), MSG_NOSIGNAL, NULL, 0) < 0 ||
+	    TEMP_FAILURE_RETRY(libc(read)(fd, &status, sizeof(status))) != sizeof(status))
+		status = -EHOSTUNREACH;
+	libc(close)(fd);
+	return status;
 }
 
 void hca_explain(const char *format, ...)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "fabric/shared/dial.h"
 #include "fabric/shared/protocol.h"
 #include "fabric/shared/state.h"
 
@@ -44,6 +45,9 @@ int hca_call(struct hca_call *call);
 
 /* Sends a request that has no reply. */
 void hca_post(enum fabric_service service, uint8_t op, const void *request, size_t size);
+
+/* See shared/dial.h. */
+int hca_ask_relay(const struct fabric_dial *request);
 
 /* Adds a line to `weft log`. */
 void hca_explain(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -70,7 +70,7 @@ class Fabric(Subnet):
 
     def pair(self, server: str | Sequence[Word], client: str | Sequence[Word] | None = None,
              hosts: tuple[str, str] = ("h0", "h1"), ready: Ready = None,
-             timeout: float = TIMEOUT_S, check: bool = True,
+             timeout: float = TIMEOUT_S, check: bool = True, client_fabric: "Fabric | None" = None,
              **options: Any) -> tuple[Result, Result]:
         """Runs a server and its client to their ends, and returns their results in that order.
 
@@ -86,8 +86,9 @@ class Fabric(Subnet):
 
         serving = self.serve(hosts[0], *fill(server), ready=ready, **options)
         try:
-            asked = self.run(hosts[1], *(fill(client) if client else [*fill(server), address]),
-                             timeout=timeout, check=check, **options)
+            asked = (client_fabric or self).run(
+                hosts[1], *(fill(client) if client else [*fill(server), address]),
+                timeout=timeout, check=check, **options)
         except AssertionError as error:
             raise AssertionError(f"{error}\n=== the server\n{serving.stop()}") from None
         return serving.wait(timeout, check), asked

@@ -20,22 +20,22 @@ static int no_fabric(const struct client *client, struct error *error)
 
 int client_open(struct client *client, struct error *error)
 {
-	struct sockaddr_un address;
+
 	int rc = folder_open(&client->folder, error);
 
 	client->fd = -1;
 	client->misused = false;
 	if (rc)
 		return rc == -ENOENT ? no_fabric(client, error) : rc;
-	folder_socket_address(&client->folder, &address);
-	client->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	if (client->fd >= 0 && !connect(client->fd, (struct sockaddr *)&address, sizeof(address))) {
-		setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-		return 0;
-	}
-	if (errno == ENOENT || errno == ECONNREFUSED)
+	rc = folder_connect(&client->folder, FABRIC_SOCKET_NAME);
+	if (rc == -ENOENT || rc == -ECONNREFUSED)
 		return no_fabric(client, error);
-	return error_set(error, -errno, "cannot reach the fabric in %s: %m", client->folder.path);
+	if (rc < 0)
+		return error_set(error, rc, "cannot reach the fabric in %s: %s",
+				 client->folder.path, strerror(-rc));
+	client->fd = rc;
+	setsockopt(client->fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	return 0;
 }
 
 void client_close(struct client *client)

@@ -27,10 +27,9 @@ int enter_own_path(char path[PATH_MAX], struct error *error)
 }
 
 /* Beside the command, so that an installed tree can be moved. */
-static int find_library(char library[PATH_MAX], struct error *error)
+int enter_find_part(const char *name, const char *built, char found[PATH_MAX], struct error *error)
 {
-	static const char *const places[] = { "../" WEFT_LIBDIR "/weft", "../hca",
-					      WEFT_LIBDIR "/weft" };
+	const char *const places[] = { "../" WEFT_LIBDIR "/weft", built, WEFT_LIBDIR "/weft" };
 	char own[PATH_MAX], path[2 * PATH_MAX];
 	int rc = enter_own_path(own, error);
 
@@ -38,13 +37,13 @@ static int find_library(char library[PATH_MAX], struct error *error)
 		return rc;
 	dirname(own);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		snprintf(path, sizeof(path), "%s/%s/" LIBRARY, places[i][0] == '/' ? "" : own,
-			 places[i]);
-		if (realpath(path, library))
+		snprintf(path, sizeof(path), "%s/%s/%s", places[i][0] == '/' ? "" : own, places[i],
+			 name);
+		if (realpath(path, found))
 			return 0;
 	}
-	return error_set(error, -ENOENT, "%s/%s/" LIBRARY " is missing; install Weft again", own,
-			 places[0]);
+	return error_set(error, -ENOENT, "%s/%s/%s is missing; install Weft again", own, places[0],
+			 name);
 }
 
 /* Adds to a list of items between colons, unless the item is there. */
@@ -99,10 +98,34 @@ bool enter_leave_host(void)
 	return true;
 }
 
+int enter_restart(int argc, char **argv)
+{
+	char own[PATH_MAX], **words = calloc((size_t)argc + 2, sizeof(*words));
+
+	if (words && !enter_own_path(own, NULL)) {
+		words[0] = own;
+		memcpy(words + 1, argv, (size_t)argc * sizeof(*words));
+		execv(own, words);
+	}
+	free(words);
+	return cli_fail("cannot start weft again, outside 'weft run': %m");
+}
+
+void enter_fill_standard_files(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
 static int add_preload(struct error *error)
 {
 	char library[PATH_MAX];
-	int rc = find_library(library, error);
+	int rc = enter_find_part(LIBRARY, "../hca", library, error);
 
 	if (rc)
 		return rc;

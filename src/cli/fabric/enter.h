@@ -15,3 +15,12 @@ int enter_host(const char *host, char **argv);
 
 /* Undoes the environment of `weft run`, for the next exec. Returns false if there was none. */
 bool enter_leave_host(void);
+
+/* That exec, of the same subcommand: a daemon on a host would ask a daemon about its own files. */
+int enter_restart(int argc, char **argv);
+
+/* A daemon's own files must not land on the standard descriptors, which it replaces. */
+void enter_fill_standard_files(void);
+
+/* Finds a file of Weft's private folder, or in a build tree at `built`, from the command's own. */
+int enter_find_part(const char *name, const char *built, char path[PATH_MAX], struct error *error);

@@ -200,26 +200,6 @@ static void detach(const struct launch *launch)
 	}
 }
 
-static int leave_terminal(const struct folder *folder, struct error *error)
-{
-	char path[PATH_MAX + sizeof(FOLDER_LOG)];
-	int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int log_fd =
-		openat(folder->fd, FOLDER_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-	int rc = 0;
-
-	snprintf(path, sizeof(path), "%s/" FOLDER_LOG, folder->path);
-	if (null_fd < 0 || log_fd < 0 || log_open(path) || dup2(null_fd, STDIN_FILENO) < 0 ||
-	    dup2(null_fd, STDOUT_FILENO) < 0 || dup2(log_fd, STDERR_FILENO) < 0)
-		rc = error_set(error, -errno, "cannot open %s: %m",
-			       null_fd < 0 ? "/dev/null" : path);
-	if (null_fd >= 0)
-		close(null_fd);
-	if (log_fd >= 0)
-		close(log_fd);
-	return rc;
-}
-
 static int start_daemon(struct daemon *daemon, struct error *error)
 {
 	struct launch *launch = daemon->launch;
@@ -233,7 +213,7 @@ static int start_daemon(struct daemon *daemon, struct error *error)
 		topo_warn_unreachable(daemon->fabric->topo, daemon->sm_adapter);
 	else if (!launch->no_sm)
 		return rc;
-	rc = leave_terminal(&launch->folder, error) ?: watch_for_the_end(daemon, error) ?: fabric_listen(daemon->fabric, &launch->folder, error);
+	rc = folder_log_to_file(&launch->folder, error) ?: watch_for_the_end(daemon, error) ?: fabric_listen(daemon->fabric, &launch->folder, error);
 	if (!rc && !launch->no_sm)
 		rc = start_manager(daemon, error);
 	/* The user's folder must stay free to unmount. */
@@ -303,13 +283,14 @@ static int await_verdict(struct launch *launch)
 	struct verdict verdict = { -ECHILD, { "the fabric's daemon ended while it was starting" } };
 
 	TEMP_FAILURE_RETRY(recv(launch->tie_fd, &verdict, sizeof(verdict), 0));
-	if (!verdict.rc) {
+	if (verdict.rc) {
+		cli_fail("%s", verdict.error.message);
+		launch_show_log(&launch->folder, FOLDER_MANAGER_LOG, "the manager's last words:");
+	} else if (!launch->listen.address || !relay_start(&launch->listen, true)) {
 		if (!launch->tied)
 			send(launch->tie_fd, "", 1, MSG_NOSIGNAL);
 		return CLI_OK;
 	}
-	cli_fail("%s", verdict.error.message);
-	launch_show_log(&launch->folder, FOLDER_MANAGER_LOG, "the manager's last words:");
 	launch_stop(launch);
 	return CLI_FAILED;
 }

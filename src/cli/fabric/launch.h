@@ -2,6 +2,7 @@
 /* Starts the daemon in the background, and waits until its fabric is ready. */
 #pragma once
 
+#include "cli/fabric/relay.h"
 #include "fabric/folder.h"
 #include "topo/graph.h"
 
@@ -11,6 +12,7 @@ struct launch {
 	const char *source; /* the TOPOLOGY argument */
 	bool no_sm;
 	const char *sm_config, *sm_host; /* may be NULL */
+	struct relay_plan listen;	 /* its address may be NULL */
 	bool tied;			 /* the fabric ends with this process */
 	struct folder folder;		 /* claimed; the daemon takes the claim over */
 	struct topo *topo;

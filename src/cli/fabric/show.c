@@ -73,6 +73,12 @@ static void print_status(json_t *status)
 		       json_is_true(json_object_get(item, "master")) ? ", master" : "");
 	if (!json_array_size(managers))
 		puts("manager   none");
+	if (json_object_get(status, "listen"))
+		printf("listening %s\n", text(status, "listen"));
+	json_array_foreach (json_object_get(status, "machines"), index, item)
+		printf("machine   %s, %zu hosts%s\n", text(item, "name"),
+		       json_array_size(json_object_get(item, "hosts")),
+		       json_is_true(json_object_get(item, "present")) ? "" : ", gone");
 	printf("programs  %d\n", number(status, "programs"));
 	if (json_is_true(json_object_get(status, "capturing")))
 		puts("capture   running");

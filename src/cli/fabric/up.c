@@ -10,7 +10,6 @@
 #include "topo/load.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <libgen.h>
 #include <stdlib.h>
@@ -34,6 +33,9 @@ static int parse_options(int argc, char **argv, struct up *up)
 		{ "no-sm", no_argument, NULL, 'n' },
 		{ "sm-config", required_argument, NULL, 'c' },
 		{ "sm-host", required_argument, NULL, 'H' },
+		{ "listen", required_argument, NULL, 'l' },
+		{ "secret-file", required_argument, NULL, 's' },
+		{ "provider", required_argument, NULL, 'p' },
 		{ "json", no_argument, NULL, 'j' },
 		{ 0 },
 	};
@@ -46,6 +48,12 @@ static int parse_options(int argc, char **argv, struct up *up)
 			up->launch.sm_config = optarg;
 		else if (option == 'H')
 			up->launch.sm_host = optarg;
+		else if (option == 'l')
+			up->launch.listen.address = optarg;
+		else if (option == 's')
+			up->launch.listen.secret_file = optarg;
+		else if (option == 'p')
+			up->launch.listen.provider = optarg;
 		else if (option == 'j')
 			up->json = true;
 		else
@@ -71,33 +79,7 @@ static int parse(int argc, char **argv, struct up *up)
 		return cli_usage(
 			"with a command the output is the command's, so --json does not apply");
 	up->launch.source = optind < argc ? argv[optind] : TOPO_DEFAULT;
-	return CLI_OK;
-}
-
-/* A daemon that is itself on a host would ask a daemon about its own files. */
-static int restart_off_host(int argc, char **argv)
-{
-	char own[PATH_MAX], **words = calloc((size_t)argc + 2, sizeof(*words));
-
-	if (words && !enter_own_path(own, NULL)) {
-		words[0] = own;
-		memcpy(words + 1, argv, (size_t)argc * sizeof(*words));
-		execv(own, words);
-	}
-	free(words);
-	return cli_fail("cannot start weft again, outside 'weft run': %m");
-}
-
-/* The daemon's own files must not land on the standard descriptors, which it replaces. */
-static void fill_standard_files(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
+	return relay_check_usage(&up->launch.listen);
 }
 
 /* Whether a daemon answers. One that does has logged all that it was told before. */
@@ -194,6 +176,9 @@ static int announce(const struct up *up, uint64_t start_ns)
 	printf("Fabric up in %.2f s: %d host%s, %d switch%s, %d of %d links active.\n",
 	       clock_seconds_since(start_ns), hosts, hosts == 1 ? "" : "s", switches,
 	       switches == 1 ? "" : "es", active, links);
+	if (up->launch.listen.address)
+		printf("Other machines can join at %s.\n",
+		       json_string_value(json_object_get(status, "listen")));
 	json_decref(status);
 	return CLI_OK;
 }
@@ -206,13 +191,13 @@ static int run(int argc, char **argv)
 	int status;
 
 	if (enter_leave_host())
-		return restart_off_host(argc, argv);
+		return enter_restart(argc, argv);
 	status = parse(argc, argv, &up);
 	if (status)
 		return status;
 	if (up.launch.sm_config && access(up.launch.sm_config, R_OK))
 		return cli_fail("cannot read %s: %m", up.launch.sm_config);
-	fill_standard_files();
+	enter_fill_standard_files();
 	if (topo_load(up.launch.source, &up.launch.topo, &error))
 		return cli_fail("%s", error.message);
 	status = claim_folder(&up, &error) ? cli_fail("%s", error.message)
@@ -225,18 +210,20 @@ static int run(int argc, char **argv)
 
 const struct cli_command cli_up_command = {
 	.name = "up",
-	.arguments =
-		"[TOPOLOGY] [--no-sm] [--sm-config FILE] [--sm-host HOST] [--json] [-- COMMAND]",
+	.arguments = "[TOPOLOGY] [--no-sm] [--sm-config FILE] [--sm-host HOST] [--listen "
+		     "ADDRESS:PORT --secret-file FILE] [--json] [-- COMMAND]",
 	.summary = "Start a software fabric and its subnet manager",
 	.details =
 		"Returns once the subnet is active. TOPOLOGY is a file or a generator, as for\n"
 		"'weft topo' (default: " TOPO_DEFAULT ").\n"
 		"\n"
-		"  --no-sm           start no manager, so that ports stay in Init\n"
-		"  --sm-config FILE  the manager's configuration\n"
-		"  --sm-host HOST    where the manager runs (default: the first host)\n"
-		"  --json            print what 'weft status --json' would\n"
-		"  -- COMMAND        run it on the first host, stop the fabric, and exit as it "
+		"  --no-sm             start no manager, so that ports stay in Init\n"
+		"  --sm-config FILE    the manager's configuration\n"
+		"  --sm-host HOST      where the manager runs (default: the first host)\n"
+		"  --listen ADDR:PORT  let other machines 'weft join'; a port alone is on "
+		"loopback\n" RELAY_HELP
+		"  --json              print what 'weft status --json' would\n"
+		"  -- COMMAND          run it on the first host, stop the fabric, and exit as it "
 		"did\n"
 		"\n"
 		"WEFT_DIR names the fabric's state folder, so that several can run side by side.\n",

@@ -3,18 +3,18 @@
 #include "base/clock.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/commands.h"
+#include "fabric/shared/dial.h"
+#include "fabric/tcp_ports.h"
 
-#include <arpa/inet.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
 	DEFAULT_TIMEOUT_S = 30,
 	PAUSE_US = 5000,
-	STATE_LISTEN = 0x0a,
-	WORD_DIGITS = 8,
 };
 
 struct wait {
@@ -71,36 +71,20 @@ static int parse(int argc, char **argv, struct wait *wait)
 	return parse_operands(argv + optind, argc - optind, wait);
 }
 
-/* A row is "N: ADDRESS:PORT PEER:PORT STATE ...", in hexadecimal. An IPv4 address comes last. */
-static bool row_listens(const struct wait *wait, const char *row, uint32_t address)
+/* Only the relay can look on another machine. */
+static bool listens_elsewhere(uint32_t address, uint16_t port)
 {
-	char local[33], port[5], state[3];
-	size_t length;
+	struct fabric_dial request = { .address = address, .port = port, .only_look = true };
+	struct folder folder;
+	int fd = folder_open(&folder, NULL) ?: folder_connect(&folder, FABRIC_DIAL_SOCKET_NAME);
+	int32_t status = -1;
 
-	if (sscanf(row, "%*s %32[0-9A-F]:%4s %*s %2s", local, port, state) != 3 ||
-	    strtoul(state, NULL, 16) != STATE_LISTEN ||
-	    (wait->port && strtoul(port, NULL, 16) != wait->port))
-		return false;
-	length = strlen(local);
-	/* A wildcard listener serves the host's address too, but may be anybody's. */
-	if (strspn(local, "0") == length)
-		return wait->port;
-	return length >= WORD_DIGITS &&
-	       strtoul(local + length - WORD_DIGITS, NULL, 16) == htonl(address);
-}
-
-static bool table_listens(const struct wait *wait, const char *path, uint32_t address)
-{
-	FILE *table = fopen(path, "re");
-	bool found = false;
-	char row[256];
-
-	if (!table)
-		return false;
-	while (!found && fgets(row, sizeof(row), table))
-		found = row_listens(wait, row, address);
-	fclose(table);
-	return found;
+	if (fd >= 0 && send(fd, &request, sizeof(request), MSG_NOSIGNAL) > 0)
+		recv(fd, &status, sizeof(status), 0);
+	if (fd >= 0)
+		close(fd);
+	folder_close(&folder);
+	return !status;
 }
 
 static bool listens(const struct wait *wait, const json_t *listeners)
@@ -112,8 +96,9 @@ static bool listens(const struct wait *wait, const json_t *listeners)
 	json_array_foreach (json_object_get(listeners, "ports"), index, port)
 		if (wait->cm && (!wait->port || json_integer_value(port) == (json_int_t)wait->port))
 			return true;
-	return wait->tcp && (table_listens(wait, "/proc/net/tcp", address) ||
-			     table_listens(wait, "/proc/net/tcp6", address));
+	if (json_is_true(json_object_get(listeners, "elsewhere")))
+		return wait->tcp && listens_elsewhere(address, (uint16_t)wait->port);
+	return wait->tcp && tcp_port_listens(address, (uint16_t)wait->port);
 }
 
 static int give_up(const struct wait *wait)

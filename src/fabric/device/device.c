@@ -235,6 +235,7 @@ static bool can_train(const struct fabric *fabric, uint32_t port)
 {
 	return !fabric->device_ports[port].unplugged &&
 	       !fabric->device_nodes[fabric->ports[port].node].off &&
+	       !fabric->device_nodes[fabric->ports[port].node].cut_off &&
 	       fabric->ports[port].phys_state != IB_PHYS_DISABLED;
 }
 
@@ -280,6 +281,13 @@ void device_plug(struct fabric *fabric, uint32_t port, bool plugged)
 	fabric->device_ports[port].unplugged = !plugged;
 	fabric->device_ports[fabric->ports[port].peer].unplugged = !plugged;
 	device_retrain(fabric, port);
+}
+
+void device_cut_off(struct fabric *fabric, uint32_t node, bool cut)
+{
+	fabric->device_nodes[node].cut_off = cut;
+	topo_for_each_port (port, fabric->topo, node)
+		device_retrain(fabric, port);
 }
 
 void device_power(struct fabric *fabric, uint32_t node, bool on)

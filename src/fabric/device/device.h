@@ -39,6 +39,7 @@ struct device_node {
 	uint8_t controllers; /* of an I/O unit */
 	bool mute;
 	bool off;
+	bool cut_off;
 	bool led;
 };
 
@@ -48,6 +49,9 @@ void devices_stop(struct fabric *fabric);
 
 /* Pulls or restores the cable of a port that has one. */
 void device_plug(struct fabric *fabric, uint32_t port, bool plugged);
+
+/* Pulls or restores all cables of an adapter whose machine has gone, beside any injected fault. */
+void device_cut_off(struct fabric *fabric, uint32_t node, bool cut);
 
 /* A switch comes back as from a reboot, with no LID and empty tables. */
 void device_power(struct fabric *fabric, uint32_t node, bool on);

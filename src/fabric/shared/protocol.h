@@ -44,8 +44,17 @@ struct fabric_header {
 enum fabric_core_op {
 	FABRIC_HELLO, /* fabric_hello -> fabric_view and a descriptor of the fabric_state */
 	FABRIC_LOG,   /* a line of text for `weft log`; the daemon adds the host and the process */
-	FABRIC_SHOW_COUNTERS, /* brings the files under the view's ports/N/counters up to date */
-	FABRIC_COMMAND, /* JSON -> a descriptor of JSON, and perhaps one more; instead of HELLO */
+	FABRIC_SHOW_COUNTERS, /* renews the view's ports/N/counters -> fabric_counters for each port
+			       */
+	FABRIC_COMMAND,	 /* JSON -> a descriptor of JSON, and perhaps one more; instead of HELLO */
+	FABRIC_STAND_IN, /* fabric_stand_in, from the relay, before all else; no reply */
+};
+
+/* The program on another machine that a connection speaks for. */
+struct fabric_stand_in {
+	uint32_t machine;
+	int32_t pid;
+	char program[24];
 };
 
 struct fabric_hello {

@@ -18,8 +18,9 @@
 enum {
 	CACHE_LINE = 64,
 	RING_CELLS = 1024,
-	RING_CELLS_RESERVED = 128, /* for answers, which must not wait behind requests */
-	RING_DATA_SIZE = 512 << 10,
+	RING_CELLS_RESERVED = 128,     /* for answers, which must not wait behind requests */
+	RING_DATA_SIZE = 512 << 10,    /* which stays in a core's own cache */
+	RING_LONG_DATA_SIZE = 2 << 20, /* which covers a round trip to another machine */
 	/* A message is cut into packets of this size, a multiple of every MTU. */
 	RING_PAYLOAD_MAX = 64 << 10,
 	PACKET_GRH_SIZE = 40,
@@ -107,10 +108,12 @@ struct ring {
 	alignas(2 * CACHE_LINE) _Atomic uint32_t head; /* cells consumed */
 	_Atomic uint32_t data_head;
 	alignas(2 * CACHE_LINE) _Atomic bool producer_waiting; /* for room */
+	_Atomic bool producer_watching; /* a relay, which passes on each release */
 	alignas(2 * CACHE_LINE) struct ring_claim claim;
+	alignas(2 * CACHE_LINE) bool is_long; /* set before either end sees the ring */
 	alignas(4096) struct packet cells[RING_CELLS];
 	/* 64 KiB is the largest page, and each ring is mapped by itself. */
-	alignas(65536) uint8_t data[RING_DATA_SIZE];
+	alignas(65536) uint8_t data[RING_LONG_DATA_SIZE];
 };
 
 /* An end's private position. Starts as zeros. */
@@ -135,14 +138,19 @@ static inline uint32_t packet_inline_room(unsigned opcode)
 	return opcode == PACKET_SEND || opcode == PACKET_READ_RESPONSE ? 32 : 16;
 }
 
-/* Advances a data position past a payload, which never wraps, and returns where it starts. */
-static inline uint32_t ring_place_data(uint32_t *position, uint32_t length)
+static inline uint32_t ring_data_size(const struct ring *ring)
 {
-	uint32_t offset = *position % RING_DATA_SIZE;
+	return ring->is_long ? RING_LONG_DATA_SIZE : RING_DATA_SIZE;
+}
+
+/* Advances a data position past a payload, which never wraps, and returns where it starts. */
+static inline uint32_t ring_place_data(const struct ring *ring, uint32_t *position, uint32_t length)
+{
+	uint32_t size = ring_data_size(ring), offset = *position & (size - 1);
 
 	length = ROUND_UP(length, CACHE_LINE);
-	if (offset + length > RING_DATA_SIZE) {
-		*position += RING_DATA_SIZE - offset;
+	if (offset + length > size) {
+		*position += size - offset;
 		offset = 0;
 	}
 	*position += length;
@@ -153,7 +161,7 @@ static inline bool ring_fits(const struct ring_producer *producer, uint32_t cell
 			     uint32_t data_tail)
 {
 	return producer->tail.cell - producer->head.cell < cells &&
-	       data_tail - producer->head.data <= RING_DATA_SIZE;
+	       data_tail - producer->head.data <= ring_data_size(producer->ring);
 }
 
 /* Returns where to put the payload of the next packet, or NULL if there is no room. */
@@ -167,7 +175,7 @@ static inline void *ring_reserve(struct ring_producer *producer, unsigned opcode
 	if (length <= room)
 		payload = (char *)&ring->cells[producer->tail.cell % RING_CELLS + 1] - room;
 	else
-		payload = &ring->data[ring_place_data(&data_tail, length)];
+		payload = &ring->data[ring_place_data(ring, &data_tail, length)];
 	if (unlikely(!ring_fits(producer, cells, data_tail))) {
 		producer->head.cell = atomic_load_explicit(&ring->head, memory_order_acquire);
 		producer->head.data = atomic_load_explicit(&ring->data_head, memory_order_acquire);
@@ -211,7 +219,7 @@ static inline const void *ring_take(const struct ring *ring, struct ring_cursor 
 	head->cell++;
 	if (packet->length <= room)
 		return (const char *)(packet + 1) - room;
-	return &ring->data[ring_place_data(&head->data, packet->length)];
+	return &ring->data[ring_place_data(ring, &head->data, packet->length)];
 }
 
 /* Gives back the room of every packet taken. */

@@ -10,6 +10,8 @@
 #include "fabric/shared/state.h"
 
 #include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,6 +30,7 @@ enum segment_attention {
 	ATTENTION_ASLEEP,  /* nobody, until the progress thread is woken */
 	ATTENTION_POLLING, /* the program at its next poll, or else the thread at its next tick */
 	ATTENTION_AWAKE,   /* the thread, which looks once more before it sleeps */
+	ATTENTION_RELAYED, /* the relay's loop, likewise */
 };
 
 /* Enough of a queue pair for a peer to judge a one-sided operation by itself. */
@@ -76,6 +79,8 @@ struct segment_slot {
 
 struct segment {
 	alignas(2 * CACHE_LINE) _Atomic uint32_t attention; /* a futex; peers set it to AWAKE */
+	_Atomic uint32_t
+		napping; /* a futex: a thread that polls has lent its core. Peers clear it. */
 	/* An acknowledgement that is put off: the queue pair that it is for << 32 | the PSN. Or 0.
 	 */
 	alignas(2 * CACHE_LINE) _Atomic uint64_t debt;
@@ -89,6 +94,7 @@ struct segment {
 	 */
 	uint64_t cookie_address;
 	uint64_t cookie;
+	bool relayed; /* the owner is on another machine, and only the rings here are in use */
 	struct segment_slot slots[SEGMENT_RINGS];
 	alignas(CACHE_LINE) struct segment_qp qps[SEGMENT_QPS];
 	struct segment_key keys[SEGMENT_KEYS];
@@ -98,6 +104,30 @@ struct segment {
 static inline size_t segment_ring_offset(uint32_t slot)
 {
 	return ROUND_UP(sizeof(struct segment), alignof(struct ring)) + slot * sizeof(struct ring);
+}
+
+/* Of a segment that is mapped whole. */
+static inline struct ring *segment_ring(struct segment *segment, uint32_t slot)
+{
+	return (struct ring *)((char *)segment + segment_ring_offset(slot));
+}
+
+static inline uint32_t segment_slot_count(const struct segment *segment)
+{
+	uint32_t count = atomic_load_explicit(&segment->slot_count, memory_order_relaxed);
+
+	return MIN(count, (uint32_t)SEGMENT_RINGS);
+}
+
+/* For the owner, once it has taken the last packet of a closed slot. */
+static inline void segment_free_slot(struct segment *segment, uint32_t slot)
+{
+	struct ring *ring = segment_ring(segment, slot);
+
+	if (madvise(ring, sizeof(*ring), MADV_REMOVE))
+		memset(ring, 0, offsetof(struct ring, data));
+	segment->slots[slot].closed = false;
+	segment->slots[slot].process = 0;
 }
 
 static inline size_t segment_size(void)
@@ -113,6 +143,24 @@ static inline uint32_t segment_key_index(uint32_t key)
 static inline bool segment_alive(const struct segment *segment)
 {
 	return !(atomic_load_explicit(&segment->life, memory_order_relaxed) & FUTEX_OWNER_DIED);
+}
+
+/* Must outlive the thread. */
+struct segment_life {
+	struct robust_list_head head;
+	struct robust_list entry;
+};
+
+/* Ties `life` to the calling thread, which must take no robust mutex. */
+static inline void segment_show_life(struct segment *segment, struct segment_life *life)
+{
+	life->entry.next = &life->head.list;
+	life->head = (struct robust_list_head){
+		.list.next = &life->entry,
+		.futex_offset = (char *)&segment->life - (char *)&life->entry,
+	};
+	segment->life = (uint32_t)gettid();
+	syscall(SYS_set_robust_list, &life->head, sizeof(life->head));
 }
 
 /* The process that owns a queue pair number, or 0, and the number's place in its table. */
@@ -134,6 +182,12 @@ static inline void segment_wake_thread(struct segment *segment)
 		FUTEX_OP(FUTEX_OP_SET, ATTENTION_AWAKE, FUTEX_OP_CMP_LT, 0));
 }
 
+static inline void segment_end_nap(struct segment *segment)
+{
+	syscall(SYS_futex, &segment->napping, FUTEX_WAKE_OP, INT32_MAX, 0, &segment->napping,
+		FUTEX_OP(FUTEX_OP_SET, 0, FUTEX_OP_CMP_LT, 0));
+}
+
 /* Call it after publishing something. Unless `urgent`, a program that polls is left to find it. */
 static inline void segment_wake(struct segment *segment, bool urgent)
 {
@@ -141,6 +195,8 @@ static inline void segment_wake(struct segment *segment, bool urgent)
 
 	atomic_thread_fence(memory_order_seq_cst);
 	attention = atomic_load_explicit(&segment->attention, memory_order_relaxed);
+	if (unlikely(atomic_load_explicit(&segment->napping, memory_order_relaxed)))
+		segment_end_nap(segment);
 	if (attention == ATTENTION_ASLEEP || (attention == ATTENTION_POLLING && urgent))
 		segment_wake_thread(segment);
 }

@@ -14,7 +14,8 @@
 #define FABRIC_NONE UINT32_MAX
 
 enum {
-	FABRIC_PKEYS = 64, /* table entries on each port */
+	FABRIC_MACHINE_HEAD = 1, /* where the daemon is */
+	FABRIC_PKEYS = 64,	 /* table entries on each port */
 	FABRIC_GUIDS = 8,
 	FABRIC_MTU = 5, /* every port can carry 4096 bytes */
 	FABRIC_LFT_SIZE = IB_LID_UNICAST_MAX + 1,
@@ -38,6 +39,7 @@ enum fabric_port_event {
 struct fabric_node {
 	uint64_t guid;
 	uint64_t system_guid;
+	char description[IB_DESCRIPTION_SIZE + 1];
 	uint64_t lft_offset; /* a switch's table; see fabric_lft() */
 	uint32_t first_port; /* the index of its port 0 */
 	uint32_t host;	     /* FABRIC_NONE for a switch */
@@ -76,6 +78,7 @@ struct fabric_host {
 	uint32_t address;	  /* of ib0, in host byte order */
 	uint32_t interface_count; /* see address.h */
 	uint32_t first_adapter;	  /* a node */
+	uint32_t machine;	  /* that it lives on, or 0 until one runs it */
 };
 
 /* Which process owns a block of queue pair numbers. */
@@ -91,6 +94,7 @@ struct fabric_state {
 	_Atomic uint32_t epoch;
 	_Atomic bool capturing; /* every packet must be shown to the daemon */
 	_Atomic bool stopped;
+	bool spans_machines;
 	uint64_t loss_seed;
 	struct fabric_qpn_block qpn_blocks[FABRIC_QPN_BLOCKS];
 };
@@ -114,4 +118,15 @@ static inline struct fabric_host *fabric_hosts(const struct fabric_state *state)
 static inline uint8_t *fabric_lft(const struct fabric_state *state, const struct fabric_node *node)
 {
 	return (uint8_t *)state + node->lft_offset;
+}
+
+/* Only such a process can send packets or be sent any. This reads the whole table. */
+static inline bool fabric_has_qpns(const struct fabric_state *state, uint32_t process)
+{
+	for (uint32_t i = 0; i < FABRIC_QPN_BLOCKS; i++) {
+		if (atomic_load_explicit(&state->qpn_blocks[i].process, memory_order_relaxed) ==
+		    process)
+			return true;
+	}
+	return false;
 }

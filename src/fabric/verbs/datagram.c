@@ -115,11 +115,12 @@ int verbs_send_mad(struct fabric_request *request)
 
 static bool open_ring(struct verbs_process *process)
 {
-	int slot = process->from_daemon.ring ? 0 : verbs_take_slot(process, SEGMENT_DAEMON, 0);
+	int slot = process->from_daemon.ring
+			   ? 0
+			   : station_take_slot(&process->station, SEGMENT_DAEMON, 0);
 
 	if (!process->from_daemon.ring && slot >= 0)
-		process->from_daemon.ring = (struct ring *)((char *)process->segment +
-							    segment_ring_offset((uint32_t)slot));
+		process->from_daemon.ring = segment_ring(process->station.segment, (uint32_t)slot);
 	return process->from_daemon.ring;
 }
 
@@ -160,5 +161,5 @@ void verbs_deliver_mad(struct fabric *fabric, uint32_t port, const struct wire_p
 		put_grh((struct ib_grh *)payload, &packet->grh);
 	memcpy(payload + grh_size, packet->bytes, IB_MAD_SIZE);
 	ring_commit(&process->from_daemon, &header);
-	segment_wake(process->segment, false);
+	segment_wake(process->station.segment, false);
 }

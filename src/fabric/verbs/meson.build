@@ -1,1 +1,1 @@
-fabric_sources += files('datagram.c', 'process.c', 'service.c')
+fabric_sources += files('datagram.c', 'process.c', 'service.c', 'station.c')

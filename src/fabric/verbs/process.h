@@ -2,9 +2,8 @@
 /* What the daemon keeps for each process that uses verbs. */
 #pragma once
 
-#include "base/map.h"
 #include "fabric/fabric.h"
-#include "fabric/shared/segment.h"
+#include "fabric/verbs/station.h"
 
 /* How much of a flow has been added to the ports' counters. */
 struct settled_flow {
@@ -14,9 +13,7 @@ struct settled_flow {
 struct verbs_process {
 	struct list link;
 	struct fabric_client *client;
-	struct segment *segment; /* mapped whole */
-	int segment_fd;
-	struct map slots; /* from each process that it sends to, to its slot there */
+	struct station station;
 	uint32_t *blocks; /* of queue pair numbers */
 	size_t block_count, block_capacity;
 	struct map listeners; /* from an adapter and a multicast LID to the number of attachments */
@@ -27,6 +24,7 @@ struct verbs_process {
 
 struct verbs_service {
 	struct list processes;
+	struct map stations;
 	uint32_t next_block;
 };
 
@@ -37,12 +35,6 @@ static inline struct verbs_service *verbs_service(const struct fabric *fabric)
 
 /* NULL unless that process lives and has a segment. */
 struct verbs_process *verbs_find_process(struct fabric *fabric, uint32_t id);
-
-/* Gives `producer` a ring in the process's segment. Returns its slot or a negative errno. */
-int verbs_take_slot(struct verbs_process *process, uint32_t producer, pid_t pid);
-
-/* Has its progress thread look at its ports and peers. */
-void verbs_notify(struct verbs_process *process);
 
 /* Tells its peers, and frees it. */
 void verbs_process_end(struct verbs_process *process);

@@ -31,12 +31,13 @@ static void count_flow(struct fabric *fabric, const struct segment_flow *flow, u
 static void settle_process(struct verbs_process *process)
 {
 	struct fabric *fabric = process->client->fabric;
-	uint32_t published = process->segment->flow_count, count = MIN(published, SEGMENT_FLOWS);
+	uint32_t published = process->station.segment->flow_count,
+		 count = MIN(published, SEGMENT_FLOWS);
 
 	if (array_reserve(process->settled, process->settled_capacity, count))
 		return;
 	for (uint32_t i = 0; i < count; i++) {
-		const struct segment_flow *flow = &process->segment->flows[i];
+		const struct segment_flow *flow = &process->station.segment->flows[i];
 		struct settled_flow now = { flow->packets, flow->bytes },
 				    *before = &process->settled[i];
 
@@ -138,7 +139,7 @@ static void port_changed(struct fabric *fabric, uint32_t port, unsigned events)
 
 	list_for_each (struct verbs_process, process, &verbs_service(fabric)->processes, link) {
 		if (events && process->client->view.host == host)
-			verbs_notify(process);
+			station_notify(&process->station);
 	}
 }
 
@@ -155,6 +156,7 @@ static int start(struct fabric *fabric)
 
 static void stop(struct fabric *fabric)
 {
+	map_clear(&verbs_service(fabric)->stations);
 	free(verbs_service(fabric));
 }
 

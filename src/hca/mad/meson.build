@@ -1,1 +1,1 @@
-hca_sources += files('channel.c', 'umad.c')
+hca_sources += files('umad.c')

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* /dev/infiniband/umadN and issmN: checks what the kernel would, and passes the rest on. */
 #include "fabric/shared/umad.h"
+#include "hca/control.h"
 
+#include "fabric/shared/channel_end.h"
 #include "hca/file.h"
 #include "hca/libc.h"
-#include "hca/mad/channel.h"
 #include "ib/mad.h"
 
 #include <fcntl.h>
@@ -50,7 +51,7 @@ static ssize_t umad_read(struct hca_file *base, int fd, void *buffer, size_t siz
 
 	if (size < shown)
 		return -EINVAL;
-	length = hca_channel_read(file->channel, fd, &header, sizeof(header),
+	length = channel_end_read(file->channel, fd, &header, sizeof(header),
 				  (char *)buffer + shown, size - shown);
 	if (length < 0)
 		return length == -ENODEV ? -EIO : length;
@@ -101,7 +102,7 @@ static ssize_t umad_write(struct hca_file *base, int fd, const void *buffer, siz
 	memcpy(&header, buffer, shown);
 	rc = check_send(file, &header, mad, size - shown);
 	if (!rc)
-		rc = hca_channel_write(file->channel, fd, &header, sizeof(header), mad,
+		rc = channel_end_write(file->channel, fd, &header, sizeof(header), mad,
 				       size - shown);
 	if (rc)
 		return rc == -ENODEV ? -EIO : rc == -EMSGSIZE ? -ENOMEM : rc;
@@ -196,12 +197,12 @@ static int umad_ioctl(struct hca_file *base, unsigned long request, void *argume
 
 static bool umad_readable(struct hca_file *base)
 {
-	return hca_channel_readable(umad_of(base)->channel);
+	return channel_end_readable(umad_of(base)->channel);
 }
 
 static void umad_release(struct hca_file *base)
 {
-	hca_channel_detach(umad_of(base)->channel);
+	channel_end_detach(umad_of(base)->channel);
 	free(umad_of(base));
 }
 
@@ -224,7 +225,7 @@ int umad_device_open(unsigned number, int flags)
 	if (!file)
 		return -ENOMEM;
 	call.reply = &file->opened;
-	fd = hca_call(&call) ?: hca_channel_attach(&call, flags, &file->channel);
+	fd = hca_call(&call) ?: channel_end_attach(call.fds, call.fd_count, flags, &file->channel);
 	if (fd < 0) {
 		free(file);
 		return fd;

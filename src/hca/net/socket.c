@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -222,15 +223,43 @@ static void choose_source(int fd)
 		real_bind(fd, &own.any, size);
 }
 
+/* For a host on another machine, the port where the relay stands in, or a negative errno. Else 0.
+ */
+static int prepare_way(int fd, const struct sockaddr *address)
+{
+	const struct fabric_host *own = net_own_host(), *far = host_of(address);
+	struct tcp_info info = { 0 };
+	struct in_addr ipv4;
+
+	if (!far || !fabric_must_dial(hca_identity()->fabric, own, far) ||
+	    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) ||
+	    info.tcpi_state != TCP_CLOSE || !net_ipv4_of(address, sizeof(union ip_address), &ipv4))
+		return 0;
+	return hca_ask_relay(&(struct fabric_dial){ .source = own->address,
+						    .address = ntohl(ipv4.s_addr),
+						    .port = ntohs(port_of(address)) });
+}
+
 INTERPOSE(int, connect, int fd, const struct sockaddr *address, socklen_t size)
 {
+	union ip_address relay;
+	int relay_port;
+
 	if (!is_ip(address, size) || !hca_state_folder())
 		return real_connect(fd, address, size);
+	relay_port = prepare_way(fd, address);
+	if (relay_port < 0)
+		return (int)libc_result(relay_port);
 	if (host_of(address))
 		choose_source(fd);
 	else if (!is_localhost(address))
 		return real_connect(fd, address, size);
-	return connect_to_host(fd, address, size);
+	if (!relay_port)
+		return connect_to_host(fd, address, size);
+	size = MIN(size, sizeof(relay));
+	memcpy(&relay, address, size);
+	relay.v4.sin_port = htons((uint16_t)relay_port);
+	return real_connect(fd, &relay.any, size);
 }
 
 static bool is_for_a_host(int fd, const struct sockaddr *address, socklen_t size)

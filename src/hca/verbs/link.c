@@ -5,7 +5,6 @@
 #include "hca/verbs/qp.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
 	BATCH_PACKETS = 64,
@@ -17,16 +16,6 @@ static struct ring_cursor heads[SEGMENT_RINGS];
 
 static struct peer *unrung_peers;
 static struct list stalled_peers = LIST_INITIALIZER(stalled_peers);
-
-static struct ring *ring_at(struct segment *segment, uint32_t slot)
-{
-	return (struct ring *)((char *)segment + segment_ring_offset(slot));
-}
-
-static uint32_t slot_count(const struct segment *segment)
-{
-	return atomic_load_explicit(&segment->slot_count, memory_order_relaxed);
-}
 
 void link_mark_unrung(struct peer *peer)
 {
@@ -100,13 +89,14 @@ void link_resume(void)
 /* The producer may take a released cell as proof that its packet has been answered or dropped. */
 static void release(uint32_t slot)
 {
-	struct ring *ring = ring_at(engine.segment, slot);
+	struct ring *ring = segment_ring(engine.segment, slot);
 	struct peer *peer;
 
 	engine_finish();
 	ring_release(ring, &heads[slot]);
 	atomic_thread_fence(memory_order_seq_cst);
-	if (likely(!atomic_load_explicit(&ring->producer_waiting, memory_order_relaxed)))
+	if (likely(!atomic_load_explicit(&ring->producer_waiting, memory_order_relaxed) &&
+		   !atomic_load_explicit(&ring->producer_watching, memory_order_relaxed)))
 		return;
 	peer = peer_get(engine.segment->slots[slot].process);
 	if (peer)
@@ -115,7 +105,7 @@ static void release(uint32_t slot)
 
 static size_t receive_from(uint32_t slot)
 {
-	const struct ring *ring = ring_at(engine.segment, slot);
+	const struct ring *ring = segment_ring(engine.segment, slot);
 	struct ring_cursor *head = &heads[slot];
 	size_t packets = 0, bytes = 0, unreleased = 0;
 	const struct packet *packet;
@@ -139,7 +129,7 @@ static size_t receive_from(uint32_t slot)
 
 size_t link_receive(void)
 {
-	uint32_t count = slot_count(engine.segment);
+	uint32_t count = segment_slot_count(engine.segment);
 	size_t handled = 0;
 
 	for (uint32_t slot = 0; slot < count; slot++)
@@ -149,7 +139,7 @@ size_t link_receive(void)
 
 void link_receive_all(void)
 {
-	for (uint32_t slot = 0; slot < slot_count(engine.segment); slot++) {
+	for (uint32_t slot = 0; slot < segment_slot_count(engine.segment); slot++) {
 		uint32_t start = heads[slot].cell;
 
 		while (heads[slot].cell - start < RING_CELLS && receive_from(slot))
@@ -160,10 +150,10 @@ void link_receive_all(void)
 bool link_has_packet(void)
 {
 	struct segment *segment = __atomic_load_n(&engine.segment, __ATOMIC_RELAXED);
-	uint32_t count = segment ? slot_count(segment) : 0;
+	uint32_t count = segment ? segment_slot_count(segment) : 0;
 
 	for (uint32_t slot = 0; slot < count; slot++) {
-		if (ring_peek(ring_at(segment, slot),
+		if (ring_peek(segment_ring(segment, slot),
 			      __atomic_load_n(&heads[slot].cell, __ATOMIC_RELAXED)))
 			return true;
 	}
@@ -172,33 +162,27 @@ bool link_has_packet(void)
 
 bool link_is_holding_up(uint32_t process)
 {
-	for (uint32_t slot = 0; slot < slot_count(engine.segment); slot++) {
+	for (uint32_t slot = 0; slot < segment_slot_count(engine.segment); slot++) {
 		if (engine.segment->slots[slot].process == process)
-			return ring_at(engine.segment, slot)->producer_waiting;
+			return segment_ring(engine.segment, slot)->producer_waiting;
 	}
 	return false;
 }
 
 struct ring_claim *link_claim(uint32_t slot)
 {
-	return &ring_at(engine.segment, slot)->claim;
+	return &segment_ring(engine.segment, slot)->claim;
 }
 
 void link_reap(void)
 {
-	for (uint32_t slot = 0; slot < slot_count(engine.segment); slot++) {
-		struct segment_slot *shared = &engine.segment->slots[slot];
-		struct ring *ring = ring_at(engine.segment, slot);
-
-		if (!shared->closed)
+	for (uint32_t slot = 0; slot < segment_slot_count(engine.segment); slot++) {
+		if (!engine.segment->slots[slot].closed)
 			continue;
 		while (receive_from(slot))
 			;
-		if (madvise(ring, sizeof(*ring), MADV_REMOVE))
-			memset(ring, 0, offsetof(struct ring, data));
 		heads[slot] = (struct ring_cursor){ 0 };
-		shared->closed = false;
-		shared->process = 0;
+		segment_free_slot(engine.segment, slot);
 	}
 	engine_finish();
 	peers_reap();

@@ -18,12 +18,16 @@
 #define TICK_NS NS_PER_MS
 /* Waiting this long for the next piece of a stream is cheaper than being woken for it. */
 #define LINGER_NS (30 * NS_PER_US)
+/* A yield that takes longer has let somebody else run. */
+#define CROWDED_YIELD_NS (20 * NS_PER_US)
+#define NAP_NS		 (200 * NS_PER_US)
 
 enum {
 	POLLS_TO_TRUST = 32,  /* since the last rest, before we count on the next poll */
 	POLLS_TO_YIELD = 256, /* empty ones in a row, before the core is offered to others */
 	POLLS_PER_YIELD = 64,
 	POLLS_PER_NUDGE = 4096,
+	NAPS_PER_YIELD = 64,  /* which tests whether the core is still shared */
 	STREAM_BYTES = 16384, /* a batch this large is probably not the last */
 };
 
@@ -63,6 +67,45 @@ static void end_polling(void)
 	atomic_store_explicit(&engine.polls_at_rest, load(&engine.polls), memory_order_relaxed);
 }
 
+/* Until a peer has something for us. The limit is for whatever else the program is polling. */
+static void nap(void)
+{
+	struct segment *segment;
+	bool has_work;
+
+	engine_lock();
+	segment = engine.segment;
+	if (segment)
+		segment->napping = true;
+	has_work = !segment || engine.debtor || link_has_packet() || link_can_resume();
+	engine_unlock();
+	if (!has_work)
+		syscall(SYS_futex, &segment->napping, FUTEX_WAIT, true,
+			&(struct timespec){ .tv_nsec = NAP_NS }, NULL, 0);
+}
+
+/*
+ * A yield costs nothing on a free core. On a shared one the scheduler charges it a whole time
+ * slice, and gives the core back at its leisure. A thread that sleeps gets it back when woken.
+ */
+static void lend_core(void)
+{
+	static __thread unsigned naps_left;
+	int saved_errno = errno;
+	uint64_t start_ns;
+
+	if (naps_left) {
+		naps_left--;
+		nap();
+	} else {
+		start_ns = clock_now_ns();
+		sched_yield();
+		if (clock_now_ns() - start_ns > CROWDED_YIELD_NS)
+			naps_left = NAPS_PER_YIELD;
+	}
+	errno = saved_errno;
+}
+
 static void spin_politely(uint32_t empty_polls)
 {
 	/* A peer that has stopped polling would otherwise answer only at its next tick. */
@@ -74,7 +117,7 @@ static void spin_politely(uint32_t empty_polls)
 		engine_finish();
 		engine_unlock();
 	}
-	sched_yield();
+	lend_core();
 }
 
 void progress_note_poll(bool found)
@@ -199,27 +242,13 @@ static void sleep_until_needed(struct thread *thread, bool left_to_program)
 	thread->rung = segment->attention == ATTENTION_AWAKE;
 }
 
-/* The thread takes no robust mutex, so it can give the kernel a list of its own. */
-static void show_life(void)
-{
-	static struct robust_list_head head;
-	static struct robust_list entry;
-
-	entry.next = &head.list;
-	head = (struct robust_list_head){
-		.list.next = &entry,
-		.futex_offset = (char *)&engine.segment->life - (char *)&entry,
-	};
-	engine.segment->life = (uint32_t)gettid();
-	syscall(SYS_set_robust_list, &head, sizeof(head));
-}
-
 static void *run(void *started)
 {
+	static struct segment_life life;
 	struct thread thread = { 0 };
 
 	pthread_setname_np(pthread_self(), "weft-adapter");
-	show_life();
+	segment_show_life(engine.segment, &life);
 	sem_post(started);
 	pthread_mutex_lock(&engine.lock);
 	for (;;) {

@@ -103,6 +103,10 @@ static void find_silence(struct qp *qp, char *out, size_t size)
 
 	if (path && !path->arrives)
 		route_explain(path->route, out, size);
+	else if (far && path->peer->segment->relayed && segment_alive(path->peer->segment))
+		snprintf(out, size,
+			 "its packets were lost, or that queue pair, on another machine, is not "
+			 "connected to ours");
 	else if (!far || far->qpn != qp->peer_qpn || !segment_alive(path->peer->segment))
 		snprintf(out, size,
 			 "that queue pair does not exist; it was destroyed, or its process has "

@@ -6,16 +6,18 @@
 #pragma once
 
 #include "fabric/shared/channel.h"
-#include "hca/control.h"
+
+#include <sys/types.h>
 
 /*
  * Takes the two descriptors of a reply that channel_create() filled. `flags` are open()'s.
- * Returns the file's descriptor, for hca_file_install(), or a negative errno.
+ * Returns the file's descriptoror a negative errno.
  */
-int hca_channel_attach(struct hca_call *call, int flags, struct channel_memory **channel);
-void hca_channel_detach(struct channel_memory *channel);
+int channel_end_attach(const int *fds, unsigned fd_count, int flags,
+		       struct channel_memory **channel);
+void channel_end_detach(struct channel_memory *channel);
 
-static inline bool hca_channel_readable(const struct channel_memory *channel)
+static inline bool channel_end_readable(const struct channel_memory *channel)
 {
 	return atomic_load_explicit(&channel->unread, memory_order_acquire) != 0;
 }
@@ -26,9 +28,9 @@ static inline bool hca_channel_readable(const struct channel_memory *channel)
  * only its first CHANNEL_HEAD_SIZE bytes at most are copied. Waits unless `fd` is non-blocking.
  * Fails with -EAGAIN, -EINTR, or -ENODEV once the daemon is gone.
  */
-ssize_t hca_channel_read(struct channel_memory *channel, int fd, void *head, size_t head_size,
+ssize_t channel_end_read(struct channel_memory *channel, int fd, void *head, size_t head_size,
 			 void *body, size_t body_size);
 
 /* Sends `head` and then `body` as one message. Returns 0, -EMSGSIZE or -ENODEV. */
-int hca_channel_write(struct channel_memory *channel, int fd, const void *head, size_t head_size,
+int channel_end_write(struct channel_memory *channel, int fd, const void *head, size_t head_size,
 		      const void *body, size_t body_size);

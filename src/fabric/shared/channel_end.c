@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* System calls are made directly: none may be diverted, or cancel a thread that holds a lock. */
-#include "hca/mad/channel.h"
+#include "fabric/shared/channel_end.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,28 +16,29 @@ enum {
 	LIVENESS_INTERVAL_NS = 100000000,
 };
 
-int hca_channel_attach(struct hca_call *call, int flags, struct channel_memory **channel)
+int channel_end_attach(const int *fds, unsigned fd_count, int flags,
+		       struct channel_memory **channel)
 {
-	int rc = call->fd_count == 2 ? 0 : -EMFILE;
+	int rc = fd_count == 2 ? 0 : -EMFILE;
 
 	if (!rc) {
-		*channel = mmap(NULL, sizeof(**channel), PROT_READ | PROT_WRITE, MAP_SHARED,
-				call->fds[1], 0);
+		*channel = mmap(NULL, sizeof(**channel), PROT_READ | PROT_WRITE, MAP_SHARED, fds[1],
+				0);
 		if (*channel == MAP_FAILED)
 			rc = -errno;
 	}
-	for (unsigned i = rc ? 0 : 1; i < call->fd_count; i++)
-		syscall(SYS_close, call->fds[i]);
+	for (unsigned i = rc ? 0 : 1; i < fd_count; i++)
+		syscall(SYS_close, fds[i]);
 	if (rc)
 		return rc;
 	if (flags & O_NONBLOCK)
-		syscall(SYS_fcntl, call->fds[0], F_SETFL, O_NONBLOCK);
+		syscall(SYS_fcntl, fds[0], F_SETFL, O_NONBLOCK);
 	if (!(flags & O_CLOEXEC))
-		syscall(SYS_fcntl, call->fds[0], F_SETFD, 0);
-	return call->fds[0];
+		syscall(SYS_fcntl, fds[0], F_SETFD, 0);
+	return fds[0];
 }
 
-void hca_channel_detach(struct channel_memory *channel)
+void channel_end_detach(struct channel_memory *channel)
 {
 	munmap(channel, sizeof(*channel));
 }
@@ -148,7 +149,7 @@ static ssize_t read_locked(struct channel_memory *channel, int fd, void *head, s
 	uint64_t length;
 	size_t wanted;
 
-	if (!hca_channel_readable(channel))
+	if (!channel_end_readable(channel))
 		return -EAGAIN;
 	channel_copy_out(ring, ring->consumed, &length, LENGTH_SIZE);
 	wanted = length <= head_size + body_size ? length
@@ -177,7 +178,7 @@ static int await_message(int fd)
 	return count > 0 ? 0 : -ENODEV;
 }
 
-ssize_t hca_channel_read(struct channel_memory *channel, int fd, void *head, size_t head_size,
+ssize_t channel_end_read(struct channel_memory *channel, int fd, void *head, size_t head_size,
 			 void *body, size_t body_size)
 {
 	for (;;) {
@@ -192,7 +193,7 @@ ssize_t hca_channel_read(struct channel_memory *channel, int fd, void *head, siz
 		rc = await_message(fd);
 		if (rc)
 			return rc;
-		if (!hca_channel_readable(channel) && daemon_gone(fd))
+		if (!channel_end_readable(channel) && daemon_gone(fd))
 			return -ENODEV;
 	}
 }
@@ -259,7 +260,7 @@ static int write_locked(struct channel_memory *channel, int fd, const void *head
 	return publish_written(&cursor);
 }
 
-int hca_channel_write(struct channel_memory *channel, int fd, const void *head, size_t head_size,
+int channel_end_write(struct channel_memory *channel, int fd, const void *head, size_t head_size,
 		      const void *body, size_t body_size)
 {
 	int rc;
