@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """A fabric's life: weft up, run and down, and what happens when they go wrong."""
+import fcntl
 import os
 import signal
 import stat
@@ -138,6 +139,18 @@ def test_a_killed_daemon_blocks_nothing(fabric, again):
         assert is_gone(net)
     net.up("pair")
     assert "1000 iters" in net.pair("ibv_rc_pingpong -p {port}")[1].stdout
+
+
+def test_down_waits_for_a_dying_daemon_to_let_go_of_its_folder(fabric):
+    net = fabric(up=False)
+    net.dir.mkdir(mode=0o700)
+    (net.dir / "fabric.log").touch()
+    with open(net.dir / "fabric.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        down = net.spawn(net.executable, "down")
+        down.wait_for_output("no fabric is running")
+    down.wait()
+    assert is_gone(net)
 
 
 def test_killed_programs_leave_nothing_in_the_daemon(fabric):

@@ -12,23 +12,28 @@
 #include <unistd.h>
 
 enum {
-	PATIENCE_MS = 10000
+	PATIENCE_MS = 10000,
+	DYING_MS = 2000, /* a killed daemon's socket closes before its lock does */
 };
 
-/* Where the process cannot be watched, its hold on the folder shows whether it lives. */
-static bool await_exit(struct client *client, int process_fd)
+static bool clear_when_free(struct folder *folder, uint64_t patience_ms)
 {
-	uint64_t deadline_ms = clock_now_ms() + PATIENCE_MS;
+	uint64_t deadline_ms = clock_now_ms() + patience_ms;
 
-	if (process_fd >= 0)
-		return poll(&(struct pollfd){ .fd = process_fd, .events = POLLIN }, 1,
-			    PATIENCE_MS) > 0;
-	while (!folder_clear_stale(&client->folder)) {
+	while (!folder_clear_stale(folder)) {
 		if (clock_now_ms() > deadline_ms)
 			return false;
 		usleep(1000);
 	}
 	return true;
+}
+
+/* Where the process cannot be watched, its hold on the folder shows whether it lives. */
+static bool await_exit(struct client *client, int process_fd)
+{
+	if (process_fd < 0)
+		return clear_when_free(&client->folder, PATIENCE_MS);
+	return poll(&(struct pollfd){ .fd = process_fd, .events = POLLIN }, 1, PATIENCE_MS) > 0;
 }
 
 static int stop_daemon(struct client *client, struct error *error)
@@ -67,7 +72,7 @@ static int run(int argc, char **argv)
 	else if (!rc)
 		rc = stop_daemon(&client, &error);
 	if (client.folder.fd >= 0)
-		folder_clear_stale(&client.folder);
+		clear_when_free(&client.folder, rc == -ENOENT ? DYING_MS : 0);
 	client_close(&client);
 	return rc && rc != -ENOENT ? cli_fail("%s", error.message) : CLI_OK;
 }
