@@ -219,5 +219,5 @@ def test_a_device_is_removed_under_traffic(guest, consumer, spare, removal):
     for role, job in sides.items():
         assert job.wait(check=False).returncode != 0
         assert_cut_short(consumer.outcome(role))
-    # The kernel's own cache of ports may miss the interface.
-    assert consumer.warnings_but(FAILED_WORK, "rxe9: ib_query_port failed") == ""
+    # The kernel's own port cache and management queue pair may miss the interface.
+    assert consumer.warnings_but(FAILED_WORK, "ib_query_port failed", "Failed allocating skb") == ""

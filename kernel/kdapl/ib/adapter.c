@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* Adapters: one for each InfiniBand or RoCE port, for as long as its device exists. */
 
+#include <linux/cpu.h>
 #include <linux/inetdevice.h>
 #include <linux/module.h>
 #include <linux/netdevice.h>
@@ -37,6 +38,31 @@ u32 kdapl_object_finish(struct dat_object *obj, enum dat_handle_type type, u32 r
 	else
 		*result = obj;
 	return ret;
+}
+
+static long run_softirqs(void *unused)
+{
+	local_bh_disable();
+	local_bh_enable();
+	return 0;
+}
+
+/*
+ * Soft-RoCE in Linux 6.1 notifies from a tasklet inside the completion queue, and
+ * frees the queue without waiting for it. Two passes, because a tasklet that is
+ * pending on one CPU is put off for as long as it runs on another.
+ */
+void kdapl_finish_notifications(struct kdapl_ia *ia)
+{
+	int pass, cpu;
+
+	if (!ia->software)
+		return;
+	cpus_read_lock();
+	for (pass = 0; pass < 2; pass++)
+		for_each_online_cpu(cpu)
+			work_on_cpu(cpu, run_softirqs, NULL);
+	cpus_read_unlock();
 }
 
 static bool nth_ipv4(struct net_device *netdev, int *n, union kdapl_address *address)

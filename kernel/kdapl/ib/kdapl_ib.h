@@ -173,6 +173,9 @@ void *kdapl_object_new(struct dat_adapter *ia, size_t size, const struct dat_obj
 u32 kdapl_object_finish(struct dat_object *obj, enum dat_handle_type type, u32 ret,
 			struct dat_object **result);
 
+/* Must come between destroying a queue pair and destroying its completion queues. */
+void kdapl_finish_notifications(struct kdapl_ia *ia);
+
 /* zone.c */
 u32 kdapl_pz_create(struct dat_adapter *ia, struct dat_object **result);
 int kdapl_pz_register(struct kdapl_pz *pz, struct ib_mr *mr, int access);

@@ -469,6 +469,7 @@ void kdapl_qp_destroy(struct kdapl_ep *ep)
 		while (poll_last(&ep->request) || poll_last(&ep->recv))
 			cond_resched();
 		rdma_destroy_qp(ep->link->id);
+		kdapl_finish_notifications(ep->link->ia);
 	}
 	cq_destroy(&ep->request);
 	cq_destroy(&ep->recv);

@@ -88,8 +88,10 @@ static void registrar_destroy(struct kdapl_pz *pz)
 
 	if (!registrar)
 		return;
-	if (!IS_ERR_OR_NULL(registrar->qp))
+	if (!IS_ERR_OR_NULL(registrar->qp)) {
 		ib_destroy_qp(registrar->qp);
+		kdapl_finish_notifications(to_ia(pz->obj.ia));
+	}
 	if (!IS_ERR(registrar->cq))
 		ib_free_cq(registrar->cq);
 	kfree(registrar);

@@ -199,6 +199,34 @@ static void freeing_a_busy_endpoint_completes_each_transfer_once(struct rig *rig
 	destroy_work_on_stack(&poster.work);
 }
 
+/* Completion queues go while their notifications are under way. The guest poisons freed memory. */
+static void many_connections_end_amid_completions(struct rig *rig)
+{
+	struct side *client = &rig->client, *server = &rig->server;
+	struct dat_event event;
+	int i, n;
+
+	for (i = 0; i < 150; i++) {
+		join_sides(rig);
+		for (n = 0; n < 8; n++) {
+			OK(post_recv(client, 0, 1, n));
+			OK(post_recv(server, 0, 1, n));
+			OK(post_write(client, 0, remote(&server->region, 0, 3000), n));
+		}
+		OK(dat_ep_disconnect(client->ep, DAT_CLOSE_ABRUPT_FLAG));
+		await(rig, client->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+		await(rig, server->connections, DAT_CONNECTION_EVENT_DISCONNECTED);
+		for (n = 0; n < 8; n++) {
+			await_dto(rig, client->receives, n, DAT_DTO_ERR_FLUSHED);
+			await_dto(rig, server->receives, n, DAT_DTO_ERR_FLUSHED);
+			event = await(rig, client->requests, DAT_DTO_COMPLETION_EVENT);
+			EQUAL(event.event_data.dto_completion_event_data.user_cookie.as_64, n);
+		}
+		OK(dat_ep_reset(client->ep));
+		OK(dat_ep_reset(server->ep));
+	}
+}
+
 static void expect_no_device(struct rig *rig, struct side *side)
 {
 	struct dat_psp *psp;
@@ -259,6 +287,7 @@ const struct test_case fault_cases[] = {
 	CASE(closing_an_adapter_disconnects_its_peers),
 	CASE(a_silent_peer_breaks_the_connection),
 	CASE(freeing_a_busy_endpoint_completes_each_transfer_once),
+	CASE(many_connections_end_amid_completions),
 	CASE(handles_outlive_their_device),
 	{ }
 };
