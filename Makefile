@@ -11,7 +11,7 @@ LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all configure product demo install test test-slow test-guest test-sanitized
-.PHONY: bench lint types format clean
+.PHONY: deb bench lint types format clean
 
 all: configure
 	ninja -C $(BUILD)
@@ -34,7 +34,7 @@ test:
 	@$(PYTEST) -m 'not slow' $(ARGS)
 
 test-slow:
-	@scripts/install-packages build test
+	@scripts/install-packages build test deb
 	@$(MAKE) all
 	@$(PYTEST) -m slow $(ARGS)
 
@@ -58,6 +58,10 @@ install: product
 		--prefix "$$(realpath -ms '$(patsubst ~/%,$(HOME)/%,$(PREFIX))')"
 	meson install -C $(BUILD)-product
 
+deb:
+	@scripts/install-packages build deb
+	packaging/make-deb $(BUILD)-deb
+
 bench:
 	@scripts/install-packages build test
 	@$(MAKE) all
@@ -73,4 +77,4 @@ format:
 	@$(LINT) format $(if $(SINCE),--since $(SINCE)) $(FILES)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-product $(BUILD)-sanitized
+	rm -rf $(BUILD) $(BUILD)-deb $(BUILD)-product $(BUILD)-sanitized

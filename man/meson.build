@@ -5,6 +5,10 @@ install_man(
   'weft-lnet.1',
   'weft-lnet.3',
   'weft-route.1',
+  'weft-scenario.5',
   'weft-sm.8',
   'weft-sm-files.5',
+  'weft-topology.5',
 )
+
+meson.add_install_script('from_help.py', weft_exe, get_option('mandir') / 'man1')

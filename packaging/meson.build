@@ -6,3 +6,9 @@ configure_file(
   configuration: {'bindir': get_option('prefix') / get_option('bindir')},
   install_dir: 'lib/systemd/system',
 )
+
+install_data(
+  'weft.bash',
+  rename: 'weft',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)

@@ -24,6 +24,7 @@ struct cli_command {
 /* Each folder below lists its commands in one NULL-terminated table. */
 extern const struct cli_command *const cli_fabric_commands[];
 extern const struct cli_command *const cli_demo_commands[];
+extern const struct cli_command *const cli_doctor_commands[];
 extern const struct cli_command *const cli_sm_commands[];
 extern const struct cli_command *const cli_route_commands[];
 extern const struct cli_command *const cli_topo_commands[];

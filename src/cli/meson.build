@@ -2,6 +2,7 @@ cli_sources = files('main.c')
 cli_deps = [base_dep, jansson_dep]
 
 subdir('demo')
+subdir('doctor')
 subdir('fabric')
 subdir('lnet')
 subdir('route')

@@ -273,6 +273,15 @@ void folder_close(struct folder *folder)
 	folder->fd = folder->lock_fd = -1;
 }
 
+bool folder_is_stale(struct folder *folder)
+{
+	if (take_lock(folder, 0))
+		return false;
+	close(folder->lock_fd);
+	folder->lock_fd = -1;
+	return true;
+}
+
 bool folder_clear_stale(struct folder *folder)
 {
 	int rc = take_lock(folder, 0);

@@ -40,6 +40,9 @@ bool folder_is_held(const struct folder *folder);
 void folder_release(struct folder *folder);
 void folder_close(struct folder *folder);
 
+/* Whether a killed daemon has left something. */
+bool folder_is_stale(struct folder *folder);
+
 /* Removes what a killed daemon left, unless one is running: then returns false. */
 bool folder_clear_stale(struct folder *folder);
 

@@ -27,8 +27,10 @@ int enter_own_path(char path[PATH_MAX], struct error *error)
 }
 
 /* Beside the command, so that an installed tree can be moved. */
-int enter_find_part(const char *name, const char *built, char found[PATH_MAX], struct error *error)
+int enter_find_part(enum enter_part part, char found[PATH_MAX], struct error *error)
 {
+	const char *name = part == ENTER_RELAY ? "weft-relay" : LIBRARY;
+	const char *built = part == ENTER_RELAY ? "../fabric/relay" : "../hca";
 	const char *const places[] = { "../" WEFT_LIBDIR "/weft", built, WEFT_LIBDIR "/weft" };
 	char own[PATH_MAX], path[2 * PATH_MAX];
 	int rc = enter_own_path(own, error);
@@ -125,7 +127,7 @@ void enter_fill_standard_files(void)
 static int add_preload(struct error *error)
 {
 	char library[PATH_MAX];
-	int rc = enter_find_part(LIBRARY, "../hca", library, error);
+	int rc = enter_find_part(ENTER_LIBRARY, library, error);
 
 	if (rc)
 		return rc;
@@ -178,7 +180,7 @@ static int set_host(const char *name, struct error *error)
 }
 
 /* Debian keeps the diagnostics off an ordinary user's path, so /usr/sbin is tried last. */
-static bool find_program(const char *name, char path[PATH_MAX])
+bool enter_find_program(const char *name, char path[PATH_MAX])
 {
 	char *folders, *rest;
 	struct stat status;
@@ -243,7 +245,7 @@ int enter_host(const char *host, char **argv)
 
 	if (set_host(host, &error) || add_preload(&error))
 		return cli_fail("%s", error.message);
-	if (!find_program(argv[0], path)) {
+	if (!enter_find_program(argv[0], path)) {
 		cli_fail("cannot run %s: there is no such program on the PATH", argv[0]);
 		return CHILD_NOT_FOUND;
 	}

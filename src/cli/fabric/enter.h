@@ -22,5 +22,13 @@ int enter_restart(int argc, char **argv);
 /* A daemon's own files must not land on the standard descriptors, which it replaces. */
 void enter_fill_standard_files(void);
 
-/* Finds a file of Weft's private folder, or in a build tree at `built`, from the command's own. */
-int enter_find_part(const char *name, const char *built, char path[PATH_MAX], struct error *error);
+enum enter_part {
+	ENTER_LIBRARY,
+	ENTER_RELAY
+};
+
+/* Searches the PATH, and then the folders of the system's tools. */
+bool enter_find_program(const char *name, char path[PATH_MAX]);
+
+/* Finds a file of Weft's private folder, installed or in a build tree. */
+int enter_find_part(enum enter_part part, char path[PATH_MAX], struct error *error);

@@ -26,7 +26,7 @@ int relay_start(const struct relay_plan *plan, bool is_head)
 	struct error error;
 	pid_t child;
 
-	if (enter_find_part("weft-relay", "../fabric/relay", path, &error))
+	if (enter_find_part(ENTER_RELAY, path, &error))
 		return cli_fail("%s", error.message);
 	child = fork();
 	if (child < 0)

@@ -1,0 +1,1 @@
+executable('without_cross_memory', 'without_cross_memory.c')

@@ -1,0 +1,104 @@
+# SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+"""What is installed: the libraries' symbols, the manual pages, completion and the packages."""
+import re
+import shutil
+
+import pytest
+
+from harness import BUILD, ROOT, WEFT, Fabric, require, run, short_folder
+
+SYMBOLS = ROOT / "tests/symbols"
+
+
+@pytest.fixture(scope="module")
+def prefix():
+    folder = short_folder()
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", folder, timeout=100)
+    yield next(folder.rglob("bin/weft")).parents[1]
+    shutil.rmtree(folder)
+
+
+def commands():
+    return re.findall(r"^  ([a-z][a-z-]*) ", run(WEFT, "--help").stdout, re.M)
+
+
+def test_libraries_export_the_recorded_symbols(prefix):
+    """A release's symbols stay for good. Add new ones to the list, and never take one out."""
+    exported = {}
+    for library in prefix.glob("lib/lib*.so.?"):
+        listing = run("nm", "--dynamic", "--defined-only", "--just-symbols", library).stdout
+        exported[library.name] = sorted(listing.split())
+    assert exported == {path.stem: path.read_text().split() for path in SYMBOLS.glob("*.txt")}
+
+
+def test_each_command_has_a_manual_page(prefix):
+    overview = (prefix / "share/man/man1/weft.1").read_text().replace("\\-", "-")
+    for command in commands():
+        assert re.search(rf'^\.BR .*(?<= ){command}( "|$)', overview, re.M), command
+        [page] = prefix.glob(f"share/man/man[18]/weft-{command}.[18]")
+        text = page.read_text().replace("\\-", "-")
+        for option in re.findall(r"--[a-z][a-z-]+", run(WEFT, "help", command).stdout):
+            assert option in text, (command, option)
+
+
+def test_manual_pages_are_well_formed(prefix):
+    require("mandoc")
+    pages = sorted(prefix.glob("share/man/man?/*"))
+    report = run("mandoc", "-T", "lint", "-W", "warning", *pages, check=False).output
+    assert not [line for line in report.splitlines() if " date" not in line]
+    names = {page.name for page in pages}
+    for page in pages:
+        for name, section in re.findall(r"^\.BR (weft\S*|dat\.conf) \((\d)\)", page.read_text(), re.M):
+            assert f"{name.replace(chr(92), '')}.{section}" in names, page.name
+
+
+def test_the_examples_of_the_file_pages_load(fabric):
+    def example(name):
+        path = net.folder / name
+        path.write_text(re.search(r"\.nf\n(.*?)\.fi", (ROOT / "man" / name).read_text(), re.S)[1])
+        return path
+
+    net = fabric()
+    assert "beta" in net.weft("topo", example("weft-topology.5")).stdout
+    net.weft("scenario", "--check", example("weft-scenario.5"))
+
+
+def complete(net, line):
+    script = f"""source {ROOT}/packaging/weft.bash
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _weft "$1" "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
+        printf '%s\\n' "${{COMPREPLY[@]}}" """
+    return net.spawn("bash", "-c", script, "bash", WEFT, *line.split(" ")).wait().stdout.split()
+
+
+def test_completion(fabric):
+    net = fabric("pair")
+    (net.folder / "part.topo").touch()
+    assert set(complete(net, "")) == {*commands(), "--help", "--version"}
+    assert complete(net, "up --sm-") == ["--sm-config", "--sm-host"]
+    assert complete(net, "up pa") == ["part.topo", "pair"]
+    assert complete(net, "run ") == complete(net, "addr --json h") == ["h0", "h1"]
+    assert complete(net, "fault s") == ["symbol-errors", "smp-loss", "smp-queue", "seed"]
+
+
+def test_completion_runs_nothing_that_is_in_a_name(fabric):
+    net = fabric(up=False)
+    topology = net.folder / "net"
+    topology.write_text(net.weft("topo", "pair").stdout.replace("h1 ", "$(>made) "))
+    assert len(complete(net.up(topology), "run ")) == 2 and not (net.folder / "made").exists()
+
+
+@pytest.mark.slow
+def test_the_demo_runs_from_the_debian_packages():
+    require("dpkg-buildpackage", "dh")
+    with Fabric() as place:
+        # The optimizer would take most of the time.
+        run(ROOT / "packaging/make-deb", place.folder, timeout=280,
+            env={"DEB_BUILD_OPTIONS": "noopt noautodbgsym"})
+        packages = {path.name.split("_")[0]: path for path in place.folder.glob("*.deb")}
+        run("dpkg-deb", "--extract", packages["weft"], place.folder / "root")
+        assert not list((place.folder / "root").rglob("libda*"))
+        assert "libdapl2" in run("dpkg-deb", "--field", packages["weft-dat"], "Conflicts").stdout
+        assert "libdat2.so.2" in run("dpkg-deb", "--contents", packages["weft-dat"]).stdout
+        result = place.spawn(place.folder / "root/usr/bin/weft", "demo").wait(60)
+    assert "every byte arrived" in result.stdout
