@@ -31,7 +31,8 @@ class Load:
 
 def cores_in_use(server: Process, client: Process) -> float:
     """By both sides while data moves: the median of the tenths of a second that were not idle."""
-    pids, samples = [server.pid, client.pid], []
+    pids = [server.pid, client.pid]
+    samples: list[float] = []
     then, before = time.perf_counter(), cpu_ms(pids)
     while len(samples) < SECONDS * 8:
         time.sleep(0.1)

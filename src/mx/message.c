@@ -173,6 +173,7 @@ void mx_peer_flush(struct mx_peer *peer)
 	struct mx_request *request;
 	struct mx_packet *packet;
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): complete() unlinks what it frees */
 	while (peer->link && (request = list_first(&peer->outbox, struct mx_request, link)) &&
 	       (packet = rdma_link_begin(peer->link, request->state == SEND_GRANTED))) {
 		*packet = (struct mx_packet){ 0 };

@@ -60,6 +60,7 @@ int rdma_hub_open(struct rdma_hub **out, const struct sockaddr_in *address, bool
 	rc = take_address(hub, listens, error);
 	if (rc)
 		goto err_close;
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): error_set() returns its code */
 	hub->domain.pd = ibv_alloc_pd(hub->id->verbs);
 	hub->completions = ibv_create_comp_channel(hub->id->verbs);
 	if (!hub->domain.pd || !hub->completions || rdma_set_nonblocking(hub->events->fd) ||

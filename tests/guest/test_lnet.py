@@ -10,7 +10,8 @@ def lnet(guest, *words):
 
 
 def brw(guest, nid, direction, size, *flags):
-    report = lnet(guest, "selftest", nid, "brw", direction, f"size={size}", "check=full", "-c", 4, *flags)
+    report = lnet(guest, "selftest", nid, "brw", direction, f"size={size}", "check=full", "-c", 4,
+                  *flags)
     assert (report["rpcs"], report["failed"], report["bytes"]) == (4, 0, 4 * size)
 
 
@@ -26,8 +27,8 @@ def test_ping_and_brw(guest, kind):
 
 @pytest.mark.parametrize("kind, port", [("o2ib", "rdma_cm port 987"), ("tcp", "TCP port 988")])
 def test_a_low_port_without_privilege_says_what_to_do(guest, kind, port):
-    result = guest.run("/usr/bin/setpriv", "--bounding-set=-net_bind_service", WEFT, "lnet", "serve",
-                       "--nid", f"{guest.addr}@{kind}", check=False)
+    result = guest.run("/usr/bin/setpriv", "--bounding-set=-net_bind_service", WEFT, "lnet",
+                       "serve", "--nid", f"{guest.addr}@{kind}", check=False)
     assert result.returncode == 1 and f"{port} needs privilege; run as root" in result.stderr
 
 
@@ -45,7 +46,8 @@ def test_a_router_with_two_boards(guest):
     config = guest.folder / "router.yaml"
     boards = [line.split()[0] for line in guest.run("ibv_devices").stdout.splitlines()[2:]]
     config.write_text("routing: {enable: 1}\nnet:\n" + "".join(
-        f"- {{net type: mx{n}, lnd tunables: {{board: {boards.index(f'rxe{n}')}}}}}\n" for n in (0, 1)))
+        f"- {{net type: mx{n}, lnd tunables: {{board: {boards.index(f'rxe{n}')}}}}}\n"
+        for n in (0, 1)))
     servers = []
     try:
         servers.append(guest.serve(WEFT, "lnet", "serve", "-F", config, ready="^Serving"))

@@ -24,7 +24,7 @@ def nid(text):
 
 
 def header(target, source, kind, length, rest):
-    return struct.pack("<QQIIII", target, source, 12345, 12345, kind, length) + rest.ljust(40, b"\0")
+    return struct.pack("<QQIIII40s", target, source, 12345, 12345, kind, length, rest)
 
 
 def get(target, source, length=4000, portal=0, bits=PING_BITS, handle=b"h" * 16):
@@ -169,7 +169,8 @@ class LinkPeer(Lines):
     """One o2iblnd connection, or one of mxlnd over the MX layer, in either byte order."""
 
     def __init__(self, net, host, own, other, order="<", incarnation=1, port=0):
-        super().__init__(net.start(host, program("lnet/raw_link"), own.split("@")[0], port, input=None))
+        super().__init__(net.start(host, program("lnet/raw_link"), own.split("@")[0], port,
+                                   input=None))
         self.own, self.other, self.address = nid(own), nid(other), other.split("@")[0]
         self.order, self.incarnation, self.other_incarnation = order, incarnation, 0
         self.is_mx = own.endswith("mx")
@@ -192,8 +193,9 @@ class LinkPeer(Lines):
 
     def frame(self, kind, body=b"", credits=0, summed=False, **changes):
         magic, version = MX if self.is_mx else O2IB
-        fields = dict(magic=magic, version=version, kind=kind, credits=credits, length=48 + len(body),
-                      checksum=0, own=self.own, incarnation=self.incarnation, other=self.other,
+        fields = dict(magic=magic, version=version, kind=kind, credits=credits,
+                      length=48 + len(body), checksum=0, own=self.own,
+                      incarnation=self.incarnation, other=self.other,
                       other_incarnation=self.other_incarnation) | changes
         if summed:
             fields["checksum"] = checksum(self.pack("IHBBIIQQQQ", *fields.values()) + body)
@@ -221,7 +223,8 @@ class LinkPeer(Lines):
     def call(self, depth=8, size=4096):
         """Returns the depth and the message size that the server agrees to."""
         if self.is_mx:
-            self.command("dial", self.address, MX_PORT, struct.pack("<4sHHI", b"WMX1", 1, 300, 4096))
+            self.command("dial", self.address, MX_PORT,
+                         struct.pack("<4sHHI", b"WMX1", 1, 300, 4096))
             self.expect("established")
             self.send(self.frame(0xC, self.pack("II", depth, size)))
             kind, _, body = self.receive()

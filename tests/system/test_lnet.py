@@ -69,7 +69,8 @@ def started(*floods):
 def test_ping_and_brw(site, kind):
     with site.serve("h0", kind) as server:
         assert f"12345-{server.nid} up" in site.lnet("h7", "ping", server.nid).stdout
-        assert site.lnet("h7", "selftest", server.nid, "ping", "-c", 500, "--json").json()["rpcs"] == 500
+        report = site.lnet("h7", "selftest", server.nid, "ping", "-c", 500, "--json").json()
+        assert report["rpcs"] == 500
         sizes = [1, 3976, 3977, 65537, 1 << 20]
         for size in sizes:
             site.brw("h7", server.nid, "read", size)
@@ -86,7 +87,8 @@ def test_tcp_on_loopback_needs_no_fabric_and_no_root(fabric, user):
     for direction in ("read", "write"):
         for size in ("1", "1M"):
             assert "20 RPCs" in net.weft("lnet", "selftest", "127.0.0.1@tcp", "brw", direction,
-                                         f"size={size}", "check=full", "-c", 20, "--port", port).stdout
+                                         f"size={size}", "check=full", "-c", 20, "--port",
+                                         port).stdout
     rows = Path("/proc/net/tcp").read_text()
     assert re.findall(rf" (\w+):{port:04X} 00000000:0000 0A", rows) == ["0100007F"]
 
@@ -106,7 +108,8 @@ def test_mx_layer(site):
 def test_n_waitd_is_the_number_of_completion_threads(site, threads):
     with site.serve("h0", "mx", "-o", f"mx.n_waitd={threads}") as server:
         site.brw("h1", server.nid, "write", 1 << 20)
-        names = [path.read_text() for path in Path(f"/proc/{server.process.pid}/task").glob("*/comm")]
+        names = [path.read_text()
+                 for path in Path(f"/proc/{server.process.pid}/task").glob("*/comm")]
     assert sum("lnet" in name for name in names) == threads
 
 
@@ -114,14 +117,15 @@ def test_n_waitd_is_the_number_of_completion_threads(site, threads):
 def test_polling_decides_whether_an_idle_thread_sleeps(site, polls, state):
     with site.serve("h0", "mx", "-o", f"mx.polling={polls}") as server:
         site.brw("h1", server.nid, "read", 50000)
-        stat, = (path for path in Path(f"/proc/{server.process.pid}/task").glob("*/stat") if "lnet" in path.read_text())
+        stat, = (path for path in Path(f"/proc/{server.process.pid}/task").glob("*/stat")
+                 if "lnet" in path.read_text())
         wait_until(lambda: all(stat.read_text().split()[2] == state for _ in range(200)))
 
 
 def test_live_rates_and_percentiles(site):
     with site.serve("h0", "mx") as server:
-        client = site.net.start("h1", WEFT, "lnet", "selftest", server.nid, "brw", "read", "size=4k",
-                                "--interval", "20ms", "--duration", 600)
+        client = site.net.start("h1", WEFT, "lnet", "selftest", server.nid, "brw", "read",
+                                "size=4k", "--interval", "20ms", "--duration", 600)
         client.wait_for_output(r"(^ +\d+\.\d .*\n){3}")
         client.signal(signal.SIGINT)
         output = client.wait().stdout
@@ -131,13 +135,14 @@ def test_live_rates_and_percentiles(site):
     assert latencies == sorted(latencies)
 
 
-@pytest.mark.parametrize("near, far", [("tcp", "o2ib"), ("o2ib", "mx"), ("mx", "tcp"), ("mx1", "mx2")])
+@pytest.mark.parametrize("near, far",
+                         [("tcp", "o2ib"), ("o2ib", "mx"), ("mx", "tcp"), ("mx1", "mx2")])
 def test_router(site, near, far):
     buffers = ["-o", "lnet.large_router_buffers=2", "-o", "lnet.small_router_buffers=1"]
     route = ["--route", f"{far}:{site.nid('h3', near)}"]
     with site.serve("h3", f"{near},{far}", "--forward", *buffers) as router, \
             site.serve("h0", far, "--route", f"{near}:{site.nid('h3', far)}") as server:
-        assert site.lnet("h7", "ping", server.nid, "--json", *route).json()["nids"][0]["nid"] == server.nid
+        assert f"12345-{server.nid} up" in site.lnet("h7", "ping", server.nid, *route).stdout
         for size in (1, 4000, 1 << 20):
             site.brw("h7", server.nid, "read", size, *route)
             site.brw("h7", server.nid, "write", size, *route)
@@ -157,8 +162,10 @@ def test_a_client_on_the_routers_own_host(site, near, far):
 def test_a_router_between_its_two_boards(fabric, tmp_path):
     adapters = ["h0 HCA-1", "gate HCA-1", "gate HCA-2", "h1 HCA-1"]
     topology, config = tmp_path / "boards.net", tmp_path / "router.yaml"
-    topology.write_text('Switch 4 "s"\n' + "".join(f'[{i + 1}] "{name}"[1]\n' for i, name in enumerate(adapters))
-                        + "".join(f'\nHca 1 "{name}"\n[1] "s"[{i + 1}]\n' for i, name in enumerate(adapters)))
+    topology.write_text('Switch 4 "s"\n'
+                        + "".join(f'[{i + 1}] "{name}"[1]\n' for i, name in enumerate(adapters))
+                        + "".join(f'\nHca 1 "{name}"\n[1] "s"[{i + 1}]\n'
+                                  for i, name in enumerate(adapters)))
     config.write_text("routing: {enable: 1}\nnet:\n- {net type: mx, lnd tunables: {board: 0}}\n"
                       "- {net type: mx1, lnd tunables: {board: 1}}\n")
     site = Site(fabric(topology))
@@ -170,9 +177,11 @@ def test_a_router_between_its_two_boards(fabric, tmp_path):
         # Without the second board the gateway still answers, but nothing passes it.
         site.net.weft("link", "down", "s:3")
         assert "answered" in site.lnet("h0", "ping", near).stdout
-        assert site.fails("h0", server.nid, "--route", f"mx1:{near}", "--timeout", 0.3).startswith("response")
+        assert site.fails("h0", server.nid, "--route", f"mx1:{near}", "--timeout",
+                          0.3).startswith("response")
     for board, words in ((1, "its address is on board 0, not on board 1"), (2, "not on board 2")):
-        assert words in site.lnet("gate", "serve", "--nid", near, "-o", f"mx.board={board}", check=False).stderr
+        assert words in site.lnet("gate", "serve", "--nid", near, "-o", f"mx.board={board}",
+                                  check=False).stderr
 
 
 def test_two_routers_in_a_row_and_one_that_is_down(site):
@@ -190,7 +199,8 @@ def test_two_peers_flood_each_other_with_the_fewest_credits(site, kind, threads)
     fewest = {"tcp": ["peer_credits=1", "credits=1"], "o2ib": ["peer_credits=2", "credits=1"],
               "mx": ["credits=1", "ntx=4"]}[kind]
     options = [f"{MODULES[kind]}.{option}" for option in (*fewest, f"n_waitd={threads}")]
-    with site.flood("h0", "node", kind, *options) as one, site.flood("h7", "node", kind, *options) as two:
+    with site.flood("h0", "node", kind, *options) as one, \
+            site.flood("h7", "node", kind, *options) as two:
         started(one, two)
         one.process.send(f"flood {two.nid} 64 3000")
         two.process.send(f"flood {one.nid} 64 3000")
@@ -206,7 +216,7 @@ def test_two_peers_flood_each_other_with_the_fewest_credits(site, kind, threads)
 ])
 @pytest.mark.parametrize("swap", [False, True])
 def test_unequal_peers_negotiate(site, kind, one, other, swap):
-    """LUDOC-286, and LU-12569: credits come back though the depth fell below the high water mark."""
+    """LUDOC-286. Also LU-12569: credits return though the depth is below the high water mark."""
     sides = [[f"{MODULES[kind]}.{option}" for option in side.split()] for side in (one, other)]
     with site.flood("h0", "node", kind, *sides[swap]) as server, \
             site.flood("h7", "client", kind, *sides[not swap]) as client:
@@ -217,7 +227,8 @@ def test_unequal_peers_negotiate(site, kind, one, other, swap):
 
 
 def test_multi_rail_spreads_and_shuns_a_dead_rail(site):
-    with site.flood("h0", "node", "o2ib,mx") as server, site.flood("h7", "node", "mx,o2ib") as client:
+    with site.flood("h0", "node", "o2ib,mx") as server, \
+            site.flood("h7", "node", "mx,o2ib") as client:
         started(server, client)
         client.ask(f"discover {server.nid}")
         report = client.ask(f"flood {server.nid} 8 500")
@@ -274,13 +285,15 @@ def test_a_failed_ping_names_the_step_and_the_cause(site, kind):
         assert re.match("route: .*no interface on tcp4",
                         site.fails("h1", site.nid("h0", "tcp4"), "--nid", site.nid("h1", kind)))
         server.process.signal(signal.SIGSTOP)
-        assert re.match("(connect|handshake): .*timed out", site.fails("h1", server.nid, "--timeout", 0.2))
+        assert re.match("(connect|handshake): .*timed out",
+                        site.fails("h1", server.nid, "--timeout", 0.2))
 
 
 def test_a_ping_says_when_the_gateway_or_the_fabric_is_at_fault(site):
     with site.serve("h3", "tcp,mx") as gateway:
         assert re.match("response: .*does not forward",
-                        site.fails("h1", site.nid("h0", "mx"), "--route", f"mx:{gateway.nid}", "--timeout", 0.7))
+                        site.fails("h1", site.nid("h0", "mx"), "--route", f"mx:{gateway.nid}",
+                                   "--timeout", 0.7))
     site.net.weft("link", "down", "h6:1")
     assert re.match("resolve: ", site.fails("h1", site.nid("h6", "o2ib"), "--timeout", 0.5))
 
@@ -293,8 +306,9 @@ def test_a_host_without_an_adapter_is_told_so(weft):
         assert result.returncode == 1 and "no RDMA adapter" in result.stderr
 
 
-@pytest.mark.parametrize("kind, words", [("tcp", "TCP port {} is in use"), ("o2ib", "rdma_cm port {} is in use"),
-                                         ("mx", "endpoint 3 is in use")])
+@pytest.mark.parametrize("kind, words",
+                         [("tcp", "TCP port {} is in use"), ("o2ib", "rdma_cm port {} is in use"),
+                          ("mx", "endpoint 3 is in use")])
 def test_an_address_in_use_is_named(site, kind, words):
     with site.serve("h0", kind, "-o", "mx.ep_id=3") as server:
         second = site.lnet("h0", "serve", "--nid", server.nid, "-o", "mx.ep_id=3", check=False)
@@ -306,7 +320,8 @@ def test_an_address_in_use_is_named(site, kind, words):
 def test_a_low_port_without_privilege_says_what_to_do(fabric):
     if int(Path("/proc/sys/net/ipv4/ip_unprivileged_port_start").read_text()) <= 988:
         pytest.skip("here anybody may take port 988")
-    result = fabric(up=False, user=User.ordinary()).weft("lnet", "serve", "--nid", "127.0.0.1@tcp", check=False)
+    result = fabric(up=False, user=User.ordinary()).weft("lnet", "serve", "--nid", "127.0.0.1@tcp",
+                                                         check=False)
     assert result.returncode == 1
     assert re.search("988 needs privilege.*cap_net_bind_service.*--port", result.stderr)
 
@@ -314,7 +329,8 @@ def test_a_low_port_without_privilege_says_what_to_do(fabric):
 def test_calls_from_high_ports(site):
     high = ["-o", "tcp.use_privileged_port=0"]
     with site.serve("h0", "tcp", "-o", "lnet.accept=secure") as server:
-        assert re.match("handshake: .*cap_net_bind_service.*accept=all", site.fails("h1", server.nid, *high))
+        assert re.match("handshake: .*cap_net_bind_service.*accept=all",
+                        site.fails("h1", server.nid, *high))
         server.process.wait_for_output("not privileged")
         if os.geteuid() == 0:
             site.brw("h1", server.nid, "read", 50000)
@@ -330,7 +346,7 @@ def test_calls_from_high_ports(site):
     "net:\n- net type: o2ib1\n  local NI(s):\n  - interfaces: {0: ib9}\n  - interfaces: {0: ib0}\n"
     "- net type: mx\n  local NI(s):\n  - lnd tunables: {ep_id: 4}\n    CPT: \"[0,1]\"\n",
 ])
-def test_a_missing_interface_leaves_the_others_and_no_more_are_advertised(site, tmp_path, weft, text):
+def test_a_missing_interface_leaves_the_others_and_adds_none(site, tmp_path, weft, text):
     path = tmp_path / "lnet.conf"
     path.write_text(text)
     assert weft("check", "--json", path).json()["kind"] == "lnet-config"
@@ -338,15 +354,19 @@ def test_a_missing_interface_leaves_the_others_and_no_more_are_advertised(site, 
         server.wait_for_output("^Serving")
         assert "the interface ib9 is missing" in server.output
         report = site.lnet("h1", "ping", site.nid("h0", "mx"), "-F", path, "--json").json()
-    assert [entry["nid"] for entry in report["nids"]] == [site.nid("h0", "o2ib1"), site.nid("h0", "mx")]
+    assert [entry["nid"] for entry in report["nids"]] == [site.nid("h0", "o2ib1"),
+                                                          site.nid("h0", "mx")]
 
 
 @pytest.mark.parametrize("words, complaint", [
     ("", "expected serve, ping or selftest"), ("serve", "needs --nid"), ("ping", "one NID"),
-    ("ping 0@lo --forward", "--forward means nothing to ping"), ("ping 127.0.0.1@ib", "unknown network"),
+    ("ping 0@lo --forward", "--forward means nothing to ping"),
+    ("ping 127.0.0.1@ib", "unknown network"),
     ("selftest 0@lo brw", "read or write"), ("selftest 0@lo brw read size=2M", "from 1 to 1048576"),
-    ("selftest 0@lo brw read size=0", "from 1 to"), ("selftest 0@lo brw read check=some", "none, simple or full"),
-    ("ping 0@lo -o mx.credit=3", "did you mean credits"), ("ping 0@lo --timeout nan", "a time such as"),
+    ("selftest 0@lo brw read size=0", "from 1 to"),
+    ("selftest 0@lo brw read check=some", "none, simple or full"),
+    ("ping 0@lo -o mx.credit=3", "did you mean credits"),
+    ("ping 0@lo --timeout nan", "a time such as"),
 ])
 def test_wrong_usage(weft, words, complaint):
     result = weft("lnet", *words.split(), check=False)
@@ -355,39 +375,48 @@ def test_wrong_usage(weft, words, complaint):
 
 def test_the_example_builds_against_the_installed_library(site, tmp_path):
     require("pkg-config")
-    subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", tmp_path], check=True)
+    subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir",
+                    tmp_path], check=True)
     library = next(tmp_path.glob("**/libweft-lnet.so"))
     flags = run("pkg-config", "--define-prefix", "--cflags", "--libs", "weft-lnet",
                 env={"PKG_CONFIG_PATH": library.parent / "pkgconfig"}).stdout.split()
     example = tmp_path / "hello"
-    run("cc", "-std=c99", "-pedantic", "-Wall", "-Werror", ROOT / "examples/lnet/hello.c", "-o", example, *flags,
-        "-pthread", f"-Wl,-rpath,{library.parent}")
+    run("cc", "-std=c99", "-pedantic", "-Wall", "-Werror", ROOT / "examples/lnet/hello.c",
+        "-o", example, *flags, "-pthread", f"-Wl,-rpath,{library.parent}")
     with site.net.start("h0", example, site.nid("h0", "o2ib")) as server:
         server.wait_for_output("waiting")
-        client = site.net.run("h1", example, site.nid("h1", "o2ib"), site.nid("h0", "o2ib"), "good day")
+        client = site.net.run("h1", example, site.nid("h1", "o2ib"), site.nid("h0", "o2ib"),
+                              "good day")
         assert "8 bytes arrived" in client.stdout and "says: good day" in server.wait().stdout
-    declared = re.findall(r"^(?!typedef)\w.*?\b(lnet_\w+)\(", (ROOT / "include/weft/lnet.h").read_text(), re.M)
+    declared = re.findall(r"^(?!typedef)\w.*?\b(lnet_\w+)\(",
+                          (ROOT / "include/weft/lnet.h").read_text(), re.M)
     assert sorted(re.findall(r" T (\w+)", run("nm", "-D", library).stdout)) == sorted(declared)
 
 
 def test_the_manuals_have_every_flag_option_and_function(weft):
-    for source, pattern, manual in [("src/cli/lnet/commands.c", r'^\t\{ "([\w-]+)", \w+_argument', "man/weft-lnet.1"),
-                                    ("src/lnet/config/options.c", r'"(\w+)", FIELD', "docs/lnet.md"),
-                                    ("include/weft/lnet.h", r"^(?!typedef)\w.*?\b(lnet_\w+)\(", "man/weft-lnet.3")]:
+    for source, pattern, manual in [
+        ("src/cli/lnet/commands.c", r'^\t\{ "([\w-]+)", \w+_argument', "man/weft-lnet.1"),
+        ("src/lnet/config/options.c", r'"(\w+)", FIELD', "docs/lnet.md"),
+        ("include/weft/lnet.h", r"^(?!typedef)\w.*?\b(lnet_\w+)\(", "man/weft-lnet.3"),
+    ]:
         names = set(re.findall(pattern, (ROOT / source).read_text(), re.M))
         words = re.findall(r"\w[\w-]*", (ROOT / manual).read_text().replace("\\-", "-"))
         assert len(names) > 15 and not names - set(words)
-    examples = re.findall(r"^```\w*\n((?:options|net:).*?)^```", (ROOT / "docs/lnet.md").read_text(), re.M | re.S)
-    assert [len(weft("check", "--json", "-", input=text).json()["interfaces"]) for text in examples] == [3, 2]
+    examples = re.findall(r"^```\w*\n((?:options|net:).*?)^```",
+                          (ROOT / "docs/lnet.md").read_text(), re.M | re.S)
+    assert [len(weft("check", "--json", "-", input=text).json()["interfaces"])
+            for text in examples] == [3, 2]
 
 
 @pytest.mark.slow
 @each_rdma_net
 def test_64_clients_while_a_link_flaps(fabric, kind):
     site = Site(fabric("fat-tree:4,2"))
-    patience = [f"{MODULES[kind]}.timeout=2", f"{MODULES[kind]}.connect_timeout=2", "ko2iblnd.retry_count=1"]
+    patience = [f"{MODULES[kind]}.timeout=2", f"{MODULES[kind]}.connect_timeout=2",
+                "ko2iblnd.retry_count=1"]
     with site.flood("h0", "node", kind, *patience) as server, ExitStack() as stack:
-        clients = [stack.enter_context(site.flood(f"h{1 + i % 7}", "client", kind, *patience)) for i in range(64)]
+        clients = [stack.enter_context(site.flood(f"h{1 + i % 7}", "client", kind, *patience))
+                   for i in range(64)]
         for client in started(server, *clients)[1:]:
             client.process.send(f"flood {server.nid} 2 0")
         wait_until(lambda: server.ask("report")["connections"] >= 64)
@@ -415,12 +444,14 @@ def test_64_clients_while_a_link_flaps(fabric, kind):
 @pytest.mark.slow
 def test_a_selftest_keeps_going_while_its_routers_link_flaps(fabric):
     site = Site(fabric("fat-tree:4,2"))
-    patience = ["-o", "o2ib.retry_count=0", "-o", "o2ib.timeout=1", "-o", "mx.timeout=1", "-o", "mx.n_waitd=2"]
+    patience = ["-oo2ib.retry_count=0", "-oo2ib.timeout=1", "-omx.timeout=1", "-omx.n_waitd=2"]
     with site.serve("h3", "o2ib,mx", "--forward", *patience) as router, \
             site.serve("h0", "mx", "--route", f"o2ib:{site.nid('h3', 'mx')}", *patience) as server:
-        clients = [site.net.start("h7", WEFT, "lnet", "selftest", server.nid, "brw", direction, "size=200k", "check=full",
-                                  "--port", site.port, "--route", f"mx:{router.nid}", "--keep-going", "--timeout", 3,
-                                  "--duration", 600, "--interval", "50ms", *patience) for direction in ("read", "write")]
+        clients = [site.net.start("h7", WEFT, "lnet", "selftest", server.nid, "brw", direction,
+                                  "size=200k", "check=full", "--port", site.port,
+                                  "--route", f"mx:{router.nid}", "--keep-going", "--timeout", 3,
+                                  "--duration", 600, "--interval", "50ms", *patience)
+                   for direction in ("read", "write")]
 
         def await_line(pattern):
             for client, seen in [(client, len(client.output)) for client in clients]:
@@ -451,8 +482,8 @@ def test_brw_of_every_size_over_a_lossy_fabric(fabric, kind):
 
 
 def test_a_server_out_of_descriptors_recovers(site):
-    with site.net.start("h0", "sh", "-c", 'ulimit -n 40; exec "$@"', "sh", WEFT, "lnet", "serve", "--nid",
-                        site.nid("h0", "tcp"), "--port", site.port) as server:
+    with site.net.start("h0", "sh", "-c", 'ulimit -n 40; exec "$@"', "sh", WEFT, "lnet", "serve",
+                        "--nid", site.nid("h0", "tcp"), "--port", site.port) as server:
         server.wait_for_output("^Serving")
         with ExitStack() as stack:
             for _ in range(50):

@@ -48,15 +48,17 @@ def serve(net, kind, *flags):
 def tshark(path, display_filter, *fields):
     require("tshark")
     words = [word for field in fields for word in ("-e", field)]
-    output = run("tshark", "-r", path, "-Y", display_filter, "-T", "fields", *words, timeout=100).stdout
+    output = run("tshark", "-r", path, "-Y", display_filter, "-T", "fields", *words,
+                 timeout=100).stdout
     return [line.split("\t") for line in output.splitlines()]
 
 
 def assert_only_payloads_are_left_over(path, display_filter):
     """tshark hands a PUT's payload to Lustre's dissector by portal, and has none for selftest's.
     It then calls the frame malformed, and says how many bytes it did not read."""
-    for kind, length, complaint in tshark(path, f"_ws.malformed && {display_filter}", "lnet.msg_type",
-                                          "lnet.payload_length", "_ws.expert.message"):
+    for kind, length, complaint in tshark(path, f"_ws.malformed && {display_filter}",
+                                          "lnet.msg_type", "lnet.payload_length",
+                                          "_ws.expert.message"):
         captured, read = re.fullmatch(r"Capture:(\d+) offset:(\d+) .*", complaint).groups()
         assert (int(kind), int(length)) == (PUT, int(captured) - int(read))
 
@@ -70,7 +72,8 @@ def test_every_frame_of_a_real_capture_is_decoded_and_encoded_again():
         expected += [f"frame {kind} {length} {int(bits, 0)}"] if kind else []
     found = []
     for stream in streams.values():
-        result = subprocess.run([program("lnet/recode")], input=stream, capture_output=True, check=True)
+        result = subprocess.run([program("lnet/recode")], input=stream, capture_output=True,
+                                check=True)
         assert result.stdout == stream
         found += result.stderr.decode().splitlines()
     assert len(expected) == 13 and sorted(found) == sorted(["request", "hello", "hello", *expected])
@@ -92,8 +95,9 @@ def write_pcap(path, record):
     packets, sent = [struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 101)], [1, 1]
     for calling, data in record:
         ports = (1023, 988) if calling else (988, 1023)
-        packet = struct.pack(">BBHIBBHIIHHIIBBHI", 0x45, 0, 40 + len(data), 0, 64, 6, 0, 2 - calling,
-                             1 + calling, *ports, sent[calling], sent[not calling], 0x50, 0x18, 65535, 0) + data
+        packet = struct.pack(">BBHIBBHIIHHIIBBHI", 0x45, 0, 40 + len(data), 0, 64, 6, 0,
+                             2 - calling, 1 + calling, *ports, sent[calling], sent[not calling],
+                             0x50, 0x18, 65535, 0) + data
         sent[calling] += len(data)
         packets.append(struct.pack("<IIII", 0, 0, len(packet), len(packet)) + packet)
     path.write_bytes(b"".join(packets))
@@ -129,7 +133,8 @@ def test_tshark_decodes_our_o2ib(net, tmp_path):
     by_type = {int(row[0], 0): row for row in rows}
     assert {0xC0, 0xD1, 0xD2, 0xD4, 0xD5, 0xD6, 0xD7} <= set(by_type)
     assert {int(row[1], 0) for row in rows} == {0x12}
-    assert by_type[0xC0][4] == "8" and by_type[0xD2][2:4] == ["1", "9000"] and by_type[0xD6][2] == "2"
+    assert by_type[0xC0][4] == "8" and by_type[0xD6][2] == "2"
+    assert by_type[0xD2][2:4] == ["1", "9000"]
     # tshark reads a GET_REQ's cookie four bytes early.
     assert_only_payloads_are_left_over(path, "lnet.ib.type != 0xd6")
 
@@ -138,11 +143,14 @@ def test_tshark_decodes_our_o2ib(net, tmp_path):
 def test_tcp_peer_pings_and_writes(tcp, order):
     peer = tcp.call(order=order)
     assert peer.ping() == peer.ping(summed=True) == [nid(tcp.nid)]
-    for cookie, data, status in ((77, struct.pack(f"{order}Q", PATTERN) * 2048, 0), (78, bytes(16384), 74)):
-        peer.send(put(peer.other, peer.own, 160, 50, 11) + rpc(order, 12, "QQIII", 5, 6, 2, len(data), 3))
+    for cookie, data, status in ((77, struct.pack(f"{order}Q", PATTERN) * 2048, 0),
+                                 (78, bytes(16384), 74)):
+        peer.send(put(peer.other, peer.own, 160, 50, 11)
+                  + rpc(order, 12, "QQIII", 5, 6, 2, len(data), 3))
         head, _ = peer.receive()
         assert head[24] == GET and struct.unpack_from("<QIII", head, 48) == (6, 52, 0, len(data))
-        frame = peer.frame(header(peer.other, peer.own, REPLY, len(data), head[32:48]) + data, cookie, True)
+        frame = peer.frame(header(peer.other, peer.own, REPLY, len(data), head[32:48]) + data,
+                           cookie, True)
         for start in range(0, len(frame), 61):
             peer.socket.sendall(frame[start:start + 61])
         assert peer.receive() == (cookie, None)
@@ -159,15 +167,18 @@ def test_bad_tcp_input_drops_that_connection_and_no_other(tcp):
         "bad length": good.frame(put(good.other, good.own, (1 << 20) + 1, 50, 11)),
         "bad LNet message type": good.frame(header(good.other, good.own, 9, 0, b"")),
         "bad checksum": ping[:-1] + b"\1",
-        "bad checksum ": good.frame(put(good.other, good.own, 160, 50, 12) + rpc("<", 14, ""), summed=True)[:-1] + b"\1",
+        "bad checksum ": good.frame(put(good.other, good.own, 160, 50, 12) + rpc("<", 14, ""),
+                                    summed=True)[:-1] + b"\1",
     }
     for complaint, frame in frames.items():
         bad = tcp.call()
         bad.socket.sendall(frame)
         assert bad.is_dropped() and good.ping()
         tcp.process.wait_for_output(complaint)
-    for greeting in (b"GET / HTTP/1.1\r\n\r\n", good.request() + b"x" * 56, good.request() + good.hello(kind=9)):
-        bad = SocketPeer(socket.create_connection(good.socket.getpeername()), "127.0.0.9@tcp", tcp.nid)
+    for greeting in (b"GET / HTTP/1.1\r\n\r\n", good.request() + b"x" * 56,
+                     good.request() + good.hello(kind=9)):
+        bad = SocketPeer(socket.create_connection(good.socket.getpeername()), "127.0.0.9@tcp",
+                         tcp.nid)
         bad.socket.sendall(greeting)
         assert bad.is_dropped() and good.ping()
     totals = tcp.totals()
@@ -175,7 +186,8 @@ def test_bad_tcp_input_drops_that_connection_and_no_other(tcp):
 
 
 def test_tcp_answers_a_later_version_with_its_own(tcp):
-    peer = SocketPeer(socket.create_connection((tcp.nid.split("@")[0], tcp.port)), "127.0.0.9@tcp", tcp.nid)
+    peer = SocketPeer(socket.create_connection((tcp.nid.split("@")[0], tcp.port)), "127.0.0.9@tcp",
+                      tcp.nid)
     peer.socket.sendall(peer.request() + peer.hello(version=4))
     assert struct.unpack("=4xI40xi4x", peer.read(56)) == (3, -1)
 
@@ -195,12 +207,14 @@ def play_selftest_server(net, *words):
     server = f"{net.at['h0']}@tcp"
     with socket.create_server((net.at["h0"], 0)) as listener:
         listener.settimeout(30)
-        client = net.start("h1", WEFT, "lnet", "selftest", server, *words, "--json", "--concurrency", 1,
-                           "--port", listener.getsockname()[1], "-o", "tcp.typed_conns=0")
+        client = net.start("h1", WEFT, "lnet", "selftest", server, *words, "--json",
+                           "--concurrency", 1, "--port", listener.getsockname()[1],
+                           "-o", "tcp.typed_conns=0")
         peer = SocketPeer(listener.accept()[0], server, f"{net.at['h1']}@tcp", ">")
     peer.read(16 + 56)
     peer.socket.sendall(peer.hello())
-    info = struct.pack(">IIIIQIIQII", 0x70696E67, 7, 12345, 2, 9 << 48, 1, 0, peer.own, 0x15AAC0DE, 0)
+    info = struct.pack(">IIIIQIIQII", 0x70696E67, 7, 12345, 2, 9 << 48, 1, 0,
+                       peer.own, 0x15AAC0DE, 0)
     peer.send(header(peer.other, peer.own, REPLY, len(info), peer.receive()[0][32:48]) + info)
     return client, peer
 
@@ -210,7 +224,8 @@ def answer_rpc(peer, expected, data=b"", status=0, name=b""):
     assert kind == expected
     if data:
         peer.send(put(peer.other, peer.own, len(data), 52, bulk_bits) + data)
-    peer.send(put(peer.other, peer.own, 160, 52, reply_bits) + rpc(">", kind + 1, "I20x32s", status, name))
+    peer.send(put(peer.other, peer.own, 160, 52, reply_bits)
+              + rpc(">", kind + 1, "I20x32s", status, name))
 
 
 def failure_of(client):
@@ -222,7 +237,8 @@ def failure_of(client):
 def test_the_client_catches_wrong_data(net):
     client, peer = play_selftest_server(net, "brw", "read", "size=64", "check=full")
     word = struct.pack(">Q", PATTERN)
-    for step in ([MAKE_SESSION], [ADD_TEST], [BRW, word * 8], [BRW, word * 7 + bytes(8)], [REMOVE_SESSION]):
+    for step in ([MAKE_SESSION], [ADD_TEST], [BRW, word * 8], [BRW, word * 7 + bytes(8)],
+                 [REMOVE_SESSION]):
         answer_rpc(peer, *step)
     report = failure_of(client)
     assert (report["rpcs"], report["corrupt"]) == (1, 1)
@@ -263,7 +279,8 @@ def test_cksum_adds_lustres_checksum_to_small_messages(net, kind, summed):
         peer.call()
         peer.send(peer.eager(get(peer.other, peer.own, 3000)))
         frame = peer.expect("received")[40 if peer.is_mx else 0:]
-    assert struct.unpack_from("=I", frame, 12)[0] == summed * checksum(frame[:12] + bytes(4) + frame[16:])
+    expected = checksum(frame[:12] + bytes(4) + frame[16:]) if summed else 0
+    assert struct.unpack_from("=I", frame, 12) == (expected,)
 
 
 @each_order
@@ -277,23 +294,28 @@ def test_o2ib_peer_moves_bulk_data_in_its_own_fragments(net, order):
 
     with serve(net, "o2ib"), link_peer(net, "o2ib", order=order) as peer:
         peer.call()
-        peer.send(peer.eager(put(peer.other, peer.own, 160, 50, 11) + rpc(order, 12, "QQIII", 5, 6, 1, 8192, 3)))
+        peer.send(peer.eager(put(peer.other, peer.own, 160, 50, 11)
+                             + rpc(order, 12, "QQIII", 5, 6, 1, 8192, 3)))
         kind, _, body = peer.receive()
         assert kind == 0xD2 and struct.unpack_from("<I", body, 28)[0] == 8192
         cookie = struct.unpack_from("=Q", body, 72)[0]
-        peer.send(peer.frame(0xD4, peer.pack("QQ", cookie, 99) + sink((5000, 3), (0, 4093), (6000, 4096))))
+        peer.send(peer.frame(0xD4, peer.pack("QQ", cookie, 99)
+                             + sink((5000, 3), (0, 4093), (6000, 4096))))
         assert peer.receive()[::2] == (0xD5, struct.pack("=Qi", 99, 8192))
         peer.command("dump", 10097)
         memory = next(data for name, data in iter(peer.event, None) if name == "memory")
-        assert memory[5000:5003] + memory[:4093] + memory[6000:10096] == pattern and not memory[4093] + memory[10096]
+        assert memory[5000:5003] + memory[:4093] + memory[6000:10096] == pattern
+        assert memory[4093] == memory[10096] == 0
 
     with serve(net, "o2ib"), link_peer(net, "o2ib", order=order) as peer:
         peer.call()
-        peer.send(peer.frame(0xD6, get(peer.other, peer.own, 5000, portal=9) + peer.pack("Q", 41) + sink((0, 5000))))
+        peer.send(peer.frame(0xD6, get(peer.other, peer.own, 5000, portal=9) + peer.pack("Q", 41)
+                             + sink((0, 5000))))
         assert peer.receive()[::2] == (0xD7, struct.pack("=Qi", 41, -61))
         peer.send(peer.frame(0xD2, put(peer.other, peer.own, 5000, 9, 0) + peer.pack("Q", 42)))
         assert peer.receive()[::2] == (0xD3, struct.pack("=Qi", 42, 0))
-        peer.send(peer.eager(put(peer.other, peer.own, 160, 50, 11) + rpc(order, 12, "QQIII", 5, 6, 2, 8192, 3)))
+        peer.send(peer.eager(put(peer.other, peer.own, 160, 50, 11)
+                             + rpc(order, 12, "QQIII", 5, 6, 2, 8192, 3)))
         kind, _, body = peer.receive()
         cookie, key, count, length, address = struct.unpack_from("=QIIIQ", body, 72)
         assert (kind, count, length) == (0xD6, 1, 8192)
@@ -326,12 +348,14 @@ def test_mx_peer_makes_a_rendezvous(net, order):
         kind, _, body = peer.receive()
         source, sink = struct.unpack("=QQ", body)
         assert (kind, source, sink >> 52) == (3, 43, 0)
-        peer.command("send", mx_packet(1, bits(4, sink), 160) + rpc(order, 14, "QII", 5, 0xBABEFACE, 77))
+        peer.command("send",
+                     mx_packet(1, bits(4, sink), 160) + rpc(order, 14, "QII", 5, 0xBABEFACE, 77))
         assert struct.unpack_from("=8xI12xIII", peer.receive()[2], 72) == (15, 0, 0xBABEFACE, 77)
 
 
 def test_a_bad_mx_packet_drops_that_connection_and_no_other(net):
-    with serve(net, "mx") as server, link_peer(net, "mx", "h2") as good, link_peer(net, "mx") as bad:
+    with serve(net, "mx") as server, link_peer(net, "mx", "h2") as good, \
+            link_peer(net, "mx") as bad:
         good.call()
         for complaint, packet in {"bad type of MX packet": mx_packet(9),
                                   "bad length in an MX packet": mx_packet(1, length=8),
@@ -347,7 +371,8 @@ def test_a_bad_mx_packet_drops_that_connection_and_no_other(net):
 
 def test_an_idle_connection_is_kept_alive(net):
     address, port = net.at["h0"], free_port()
-    flags = [f"--set={kind}.keepalive=1" for kind in ("tcp", "o2ib", "mx")] + [f"--set=lnet.accept_port={port}"]
+    flags = [f"--set={kind}.keepalive=1" for kind in ("tcp", "o2ib", "mx")]
+    flags.append(f"--set=lnet.accept_port={port}")
     with Server(net, "h0", f"{address}@tcp,{address}@o2ib,{address}@mx", *flags) as server, \
             link_peer(net, "o2ib") as o2ib, link_peer(net, "mx") as mx:
         tcp = SocketPeer.call(server.nid, port)
@@ -360,7 +385,8 @@ def test_an_idle_connection_is_kept_alive(net):
 @each_rdma_net
 def test_bad_rdma_input_drops_that_connection_and_no_other(net, kind):
     put_request, put_ack = (2, 3) if kind == "mx" else (0xD2, 0xD4)
-    with serve(net, kind) as server, link_peer(net, kind, "h2") as good, link_peer(net, kind) as bad:
+    with serve(net, kind) as server, link_peer(net, kind, "h2") as good, \
+            link_peer(net, kind) as bad:
         good.call()
         ping = get(bad.other, bad.own)
         cases = {
@@ -370,7 +396,8 @@ def test_bad_rdma_input_drops_that_connection_and_no_other(net, kind):
             "bad checksum": lambda: [bad.eager(ping, checksum=5)],
             "bad credit count: it returned 1": lambda: [bad.eager(ping, credits=1)],
             "bad credit count: it sent more": lambda: [
-                bad.frame(put_request, put(bad.other, bad.own, 160, 50, 12) + bad.pack("Q", 1 + i)) for i in range(9)],
+                bad.frame(put_request, put(bad.other, bad.own, 160, 50, 12) + bad.pack("Q", 1 + i))
+                for i in range(9)],
             "bad message type": lambda: [bad.frame(0x77)],
             "bad cookie": lambda: [bad.frame(put_ack, bad.pack("QQIIIQ", 7, 7, 0, 1, 8, 0))],
             "earlier incarnation": lambda: [bad.eager(ping, incarnation=99)],
@@ -388,7 +415,8 @@ def test_bad_rdma_input_drops_that_connection_and_no_other(net, kind):
 
 @each_rdma_net
 def test_a_restarted_rdma_peer_replaces_its_old_self(net, kind):
-    with serve(net, kind) as server, link_peer(net, kind) as old, link_peer(net, kind, incarnation=2) as new:
+    with serve(net, kind) as server, link_peer(net, kind) as old, \
+            link_peer(net, kind, incarnation=2) as new:
         old.call()
         new.call()
         assert old.is_dropped() and new.ping()
@@ -398,7 +426,8 @@ def test_a_restarted_rdma_peer_replaces_its_old_self(net, kind):
 def test_o2ib_refusals_carry_the_reason_and_what_would_do(net):
     with serve(net, "o2ib", "-o", "o2ib.max_frags=32"), link_peer(net, "o2ib") as peer:
         for reason, offer in ((7, dict(depth=9)), (6, dict(fragments=33)), (3, dict(size=8192)),
-                              (3, dict(version=0x13)), (5, dict(other_incarnation=5)), (3, dict(other=5))):
+                              (3, dict(version=0x13)), (5, dict(other_incarnation=5)),
+                              (3, dict(other=5))):
             outcome, data = peer.dial(**{"fragments": 32, **offer})
             assert outcome == "refused"
             assert struct.unpack_from("=IHBx8xHHI", data) == (0x0BE91B91, 0x12, reason, 8, 32, 4096)
@@ -416,7 +445,8 @@ def test_a_call_that_is_stuck_gives_way_after_20_races(net):
         caller.call()
         body = caller.receive()[2]
         info = struct.pack("=IIIIQII", 0x70696E67, 7, 12345, 1, 9 << 48, 1, 0)
-        caller.send(caller.eager(header(caller.other, caller.own, REPLY, len(info), body[32:48]) + info))
+        caller.send(
+            caller.eager(header(caller.other, caller.own, REPLY, len(info), body[32:48]) + info))
         assert "answered" in client.wait().stdout
 
 
@@ -426,5 +456,6 @@ def test_a_caller_that_always_loses_the_race_gives_up(net):
         client = net.start("h1", WEFT, "lnet", "ping", server, "--timeout", 60)
         for attempt in range(32):
             listener.expect("called")
-            listener.command("refuse", struct.pack(">IHBxQHHI", 0x0BE91B91, 0x12, 1, 0, 8, 257, 4096))
+            listener.command("refuse",
+                             struct.pack(">IHBxQHHI", 0x0BE91B91, 0x12, 1, 0, 8, 257, 4096))
         assert "keeps saying that it is calling us" in client.wait(check=False).stderr

@@ -57,9 +57,11 @@ static void describe(const struct lnet_config *config, json_t *facts)
 static int check(struct text *text, json_t *facts, struct error *error)
 {
 	struct lnet_config *config = lnet_config_new();
-	int rc = config ? config_read(config, text, error)
-			: error_set(error, -ENOMEM, "out of memory");
+	int rc;
 
+	if (!config)
+		return error_set(error, -ENOMEM, "out of memory");
+	rc = config_read(config, text, error);
 	if (!rc)
 		describe(config, facts);
 	lnet_config_free(config);

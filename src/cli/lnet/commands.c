@@ -225,9 +225,11 @@ static int run(int argc, char **argv)
 {
 	struct lnet_flags flags = { .config = lnet_config_new() };
 	const struct action *action = NULL;
-	int status =
-		flags.config ? read_files(&flags, argc, argv, &action) : cli_fail("out of memory");
+	int status;
 
+	if (!flags.config)
+		return cli_fail("out of memory");
+	status = read_files(&flags, argc, argv, &action);
 	optind = 0;
 	for (int flag;
 	     !status && (flag = getopt_long(argc, argv, SHORT_OPTIONS, options, NULL)) != -1;)

@@ -57,6 +57,7 @@ static const char *key_at(struct reader *reader, const yaml_node_t *node, size_t
 
 static yaml_node_t *value_at(struct reader *reader, const yaml_node_t *node, size_t index)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the index is below pair_count() */
 	return node_at(reader, node->data.mapping.pairs.start[index].value);
 }
 
