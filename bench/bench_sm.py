@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 from harness import Fabric, Ibsim, Subnet, data_file, require
 from harness.manager import OPENSM, WEFT_SM, Manager, guids
@@ -82,8 +83,8 @@ def growth() -> Iterator[Figure]:
     costs = interleave({str(radix): partial(start_on_fabric, f"fat-tree:{radix},3")
                         for radix in (36, 54)}, RUNS)
     for what, unit, small_unit, scale, read in (
-            ("cold start", "s", "ns", 1e9, lambda cost: cost.seconds),
-            ("peak memory", "MiB", "bytes", 1 << 20, lambda cost: cost.megabytes)):
+            ("cold start", "s", "ns", 1e9, attrgetter("seconds")),
+            ("peak memory", "MiB", "bytes", 1 << 20, attrgetter("megabytes"))):
         each = {radix: [read(cost) * scale / table_entries(int(radix)) for cost in costs[radix]]
                 for radix in costs}
         for radix in costs:

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#define ERROR_DEFINITIONS
 #include "base/error.h"
 
 #include <stdarg.h>

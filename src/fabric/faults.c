@@ -301,7 +301,7 @@ static int parse(struct fault *fault, const char *const *words, struct error *er
 				 *kind->operands ? " " : "", kind->operands);
 	fault->kind = kind;
 	fault->value = kind->value;
-	rc = targets ? parse_target(fault, words[0], error) : 0;
+	rc = targets ? parse_target(fault, words[0] ?: "", error) : 0;
 	return rc || !kind->parse ? rc : kind->parse(fault, words + targets, error);
 }
 
@@ -411,7 +411,7 @@ static int enforce(const struct fault *parsed)
 		return 0;
 	}
 	list_append(&fault->fabric->faults->in_force, &fault->link);
-	if (fault->timer)
+	if (fault->kind->step)
 		on_step(-1, 0, fault);
 	return 0;
 }

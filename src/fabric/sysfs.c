@@ -138,13 +138,14 @@ static void put_port(struct writer *writer, const struct fabric_port *port,
 	};
 	char name[NAME_SIZE], prefix[20], guid[20];
 
-#define CHANGED(member) (!old || old->member != port->member)
+#define DIFFERS(member) (old->member != port->member)
+#define CHANGED(member) (!old || DIFFERS(member))
 	for (unsigned i = 0; i < FABRIC_PKEYS; i++) {
 		if (CHANGED(pkeys[i]))
 			put(writer, numbered(name, "pkeys/", i), "0x%04x", port->pkeys[i]);
 	}
 	for (unsigned i = 0; i < FABRIC_GUIDS; i++) {
-		if (CHANGED(guids[i]) || CHANGED(gid_prefix))
+		if (CHANGED(guids[i]) || DIFFERS(gid_prefix))
 			put(writer, numbered(name, "gids/", i), "%s:%s",
 			    guid_text(prefix, port->guids[i] ? port->gid_prefix : 0),
 			    guid_text(guid, port->guids[i]));
@@ -159,7 +160,7 @@ static void put_port(struct writer *writer, const struct fabric_port *port,
 		put(writer, "sm_sl", "%u", port->sm_sl);
 	if (CHANGED(capabilities))
 		put(writer, "cap_mask", "0x%08x", port->capabilities);
-	if (CHANGED(lanes) || CHANGED(speed))
+	if (CHANGED(lanes) || DIFFERS(speed))
 		put_rate(writer, port);
 	if (CHANGED(phys_state))
 		put(writer, "phys_state", "%u: %s", port->phys_state,
@@ -167,6 +168,7 @@ static void put_port(struct writer *writer, const struct fabric_port *port,
 	if (CHANGED(state))
 		put(writer, "state", "%u: %s", port->state, states[port->state]);
 #undef CHANGED
+#undef DIFFERS
 }
 
 static struct shown_port *find_shown(const struct sysfs *sysfs, uint32_t port, uint32_t view)

@@ -59,8 +59,8 @@ def test_pingpong_on_events(cluster, between):
 
 @every_way
 def test_rping(cluster, between):
-    _, client = cluster.pair("rping -s -C 100 -S 4000 -V", "rping -c -C 100 -S 4000 -V -v -a {addr}",
-                             between, ready=RDMA_CM)
+    _, client = cluster.pair("rping -s -C 100 -S 4000 -V",
+                             "rping -c -C 100 -S 4000 -V -v -a {addr}", between, ready=RDMA_CM)
     assert client.stdout.count("ping data: rdma-ping-") == 100 and "mismatch" not in client.output
 
 

@@ -48,8 +48,9 @@ def test_manual_pages_are_well_formed(prefix):
     assert not [line for line in report.splitlines() if " date" not in line]
     names = {page.name for page in pages}
     for page in pages:
-        for name, section in re.findall(r"^\.BR (weft\S*|dat\.conf) \((\d)\)", page.read_text(), re.M):
-            assert f"{name.replace(chr(92), '')}.{section}" in names, page.name
+        text = page.read_text().replace("\\-", "-")
+        for name, section in re.findall(r"^\.BR (weft\S*|dat\.conf) \((\d)\)", text, re.M):
+            assert f"{name}.{section}" in names, page.name
 
 
 def test_the_examples_of_the_file_pages_load(fabric):

@@ -17,6 +17,7 @@ static int stream_fd = -1;
 /* The daemon then sends what it still holds, and closes the stream. */
 static void end_capture(int number UNUSED)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler): errno is a handler's to save */
 	int saved_errno = errno;
 
 	shutdown(stream_fd, SHUT_WR);

@@ -46,12 +46,14 @@ static json_t *ask_membership(const char *address)
 {
 	struct client client;
 	json_t *answer = NULL;
+	const char *joined;
 
 	if (!client_open(&client, NULL))
 		answer = client_call(&client, json_pack("{ss}", "command", "membership"), NULL,
 				     NULL);
 	client_close(&client);
-	if (strcmp(json_string_value(json_object_get(answer, "address")) ?: "", address) == 0)
+	joined = json_string_value(json_object_get(answer, "address"));
+	if (joined && address && strcmp(joined, address) == 0)
 		return answer;
 	json_decref(answer);
 	return NULL;

@@ -116,7 +116,7 @@ void mad_unregister(struct mad_agent *agent)
 			map_get_pointer(&layer->servers, agent->registration.port);
 		struct mad_agent **link = &first;
 
-		while (*link != agent)
+		while (*link && *link != agent)
 			link = &(*link)->next_server;
 		*link = agent->next_server;
 		set_chain(&layer->servers, agent->registration.port, first);
@@ -142,7 +142,7 @@ void mad_finish(struct mad_pending *pending)
 	struct mad_pending *first = map_get_pointer(by_tid, pending->packet.header.tid);
 	struct mad_pending **link = &first;
 
-	while (*link != pending)
+	while (*link && *link != pending)
 		link = &(*link)->next_with_tid;
 	*link = pending->next_with_tid;
 	set_chain(by_tid, pending->packet.header.tid, first);
@@ -397,7 +397,7 @@ static void read_address(const struct fabric_port *port, const struct wire_packe
 	address->traffic_class = packet->grh.traffic_class;
 	address->hop_limit = UINT8_MAX;
 	memcpy(address->gid, packet->grh.source_gid, sizeof(address->gid));
-	for (uint8_t i = 1; i < FABRIC_GUIDS; i++) {
+	for (unsigned i = 1; i < FABRIC_GUIDS; i++) {
 		__be64 guid = htobe64(port->guids[i]);
 
 		if (guid &&

@@ -117,10 +117,9 @@ void link_flush(struct link *link)
 
 static struct buffer *buffer_with_room(struct link *link, size_t size)
 {
-	struct buffer *buffer =
-		list_item(&link->unsent, link->unsent.prev, offsetof(struct buffer, link));
+	struct buffer *buffer = container_of(link->unsent.prev, struct buffer, link);
 
-	if (buffer && buffer->size + size <= BUFFER_SIZE)
+	if (!list_empty(&link->unsent) && buffer->size + size <= BUFFER_SIZE)
 		return buffer;
 	link_flush(link);
 	buffer = list_first(&link->spare, struct buffer, link) ?: buffer_create(link);

@@ -285,7 +285,7 @@ static struct sm_qos_config default_qos(void)
 		.sl2vl = { SM_SL_COUNT, { [SM_SL_COUNT - 1] = 7 } },
 	};
 
-	for (uint8_t vl = 0; vl < DATA_VLS; vl++) {
+	for (uint8_t vl = 0; vl < (uint8_t)DATA_VLS; vl++) {
 		qos.vlarb_high.entries[vl] = (struct sm_vl_weight){ vl, vl ? 0 : DEFAULT_WEIGHT };
 		qos.vlarb_low.entries[vl] = (struct sm_vl_weight){ vl, vl ? DEFAULT_WEIGHT : 0 };
 		qos.sl2vl.vls[vl] = vl;

@@ -37,6 +37,8 @@ static void fill_gaps(const struct pkey_layout *layout, struct key_set *unplaced
 {
 	size_t next = 0;
 
+	if (!capacity)
+		return;
 	for (size_t k = 0; k < count; k++) {
 		if (!take(unplaced, layout->keys[k]))
 			continue;
