@@ -70,6 +70,12 @@ def test_a_stopped_peer_is_not_taken_for_a_lost_packet(fabric):
     play(net, "fault_cases", "receiver_stopped_with_an_answer")
 
 
+def test_an_acknowledgement_may_overtake_a_retry(fabric):
+    net = fabric("pair")
+    net.weft("fault", "delay", "h1:1", "50ms")
+    play(net, "fault_cases", "acknowledged_during_a_pause")
+
+
 @both_transports
 def test_only_cable_pulled(fabric, transport):
     play(fabric("pair"), "fault_cases", "only_cable_pulled", transport)

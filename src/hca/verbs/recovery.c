@@ -53,11 +53,11 @@ static void advance(struct qp *qp, uint32_t acked)
 		.fetches = requester->fetches,
 	};
 	requester_retire(qp);
-	if (qp->sends.head == qp->sends.tail)
-		return;
-	/* An answer to the first try can overtake a retry. */
+	/* An answer to an earlier try can overtake a retry, even that of the last request. */
 	if (unlikely(psn_before(requester->psn, acked)))
 		go_back(qp);
+	if (qp->sends.head == qp->sends.tail)
+		return;
 	if (qp->sends.next != qp->sends.tail)
 		qp_make_ready(qp);
 	progress_need_ticks();

@@ -28,6 +28,11 @@ static void keep_places(const struct pkey_layout *layout, struct key_set *unplac
 	}
 }
 
+static size_t wrap(size_t index, size_t capacity)
+{
+	return capacity ? index % capacity : 0;
+}
+
 /*
  * The place of a key that has just gone is used last: a queue pair that still names it would find
  * itself in another partition.
@@ -37,20 +42,18 @@ static void fill_gaps(const struct pkey_layout *layout, struct key_set *unplaced
 {
 	size_t next = 0;
 
-	if (!capacity)
-		return;
 	for (size_t k = 0; k < count; k++) {
 		if (!take(unplaced, layout->keys[k]))
 			continue;
 		for (; next < 2 * capacity; next++) {
-			size_t i = next % capacity;
+			size_t i = wrap(next, capacity);
 			bool vacated =
 				i && i < layout->held_count && (layout->held[i] & ~IB_PKEY_FULL);
 
 			if (!table[i] && (!vacated || next >= capacity))
 				break;
 		}
-		table[next % capacity] = layout->keys[k];
+		table[wrap(next, capacity)] = layout->keys[k];
 	}
 }
 

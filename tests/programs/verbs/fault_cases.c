@@ -143,6 +143,31 @@ static void receiver_stopped_with_an_answer(void)
 	meet();
 }
 
+/*
+ * The link delays by 50 ms, so several tries are on their way. The first finds no receive, and a
+ * later one is acknowledged while the requester is still pausing for that.
+ */
+static void acknowledged_during_a_pause(void)
+{
+	join((struct options){ .timeout = 13 });
+	CHECK(!ibv_modify_qp(me.qp, &(struct ibv_qp_attr){ .min_rnr_timer = 0 },
+			     IBV_QP_MIN_RNR_TIMER));
+	meet();
+	if (!active)
+		usleep(70000);
+	for (size_t offset = 0; offset < 16; offset += 8) {
+		if (active) {
+			fill(me.buffer + offset, 8, offset);
+			post(IBV_WR_SEND, offset, 8);
+		} else {
+			post_receive(offset, 8);
+		}
+		complete(IBV_WC_SUCCESS);
+		CHECK(holds(me.buffer + offset, 8, offset));
+	}
+	meet();
+}
+
 static void only_cable_pulled(void)
 {
 	join((struct options){ .timeout = 8 });
@@ -210,6 +235,7 @@ const struct test_case cases[] = {
 	CASE(mixed_traffic),
 	CASE(traffic_through_a_change),
 	CASE(receiver_stopped_with_an_answer),
+	CASE(acknowledged_during_a_pause),
 	CASE(only_cable_pulled),
 	CASE(nothing_passes),
 	CASE(limited_members_cannot_talk),
