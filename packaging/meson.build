@@ -7,6 +7,7 @@ configure_file(
   install_dir: 'lib/systemd/system',
 )
 
+install_data('weft-alerts.yml', install_dir: get_option('datadir') / 'weft')
 install_data(
   'weft.bash',
   rename: 'weft',

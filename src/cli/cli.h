@@ -26,6 +26,7 @@ extern const struct cli_command *const cli_fabric_commands[];
 extern const struct cli_command *const cli_demo_commands[];
 extern const struct cli_command *const cli_doctor_commands[];
 extern const struct cli_command *const cli_sm_commands[];
+extern const struct cli_command *const cli_console_commands[];
 extern const struct cli_command *const cli_route_commands[];
 extern const struct cli_command *const cli_topo_commands[];
 extern const struct cli_command *const cli_lnet_commands[];

@@ -1,6 +1,7 @@
 cli_sources = files('main.c')
 cli_deps = [base_dep, jansson_dep]
 
+subdir('console')
 subdir('demo')
 subdir('doctor')
 subdir('fabric')

@@ -14,6 +14,7 @@
 #define FOLDER_LOCK	     "fabric.lock"
 #define FOLDER_LOG	     "fabric.log"
 #define FOLDER_VIEWS	     "views"
+#define FOLDER_CONSOLE	     "console"
 #define FOLDER_MANAGER_LOG   "sm.log"
 #define FOLDER_MANAGER_CACHE "sm"
 

@@ -68,6 +68,7 @@ struct sm_options {
 	const struct sm_service *const *services; /* up to a NULL */
 	const char *state_dir;			  /* NULL for the default; it may not exist yet */
 	bool once;				  /* return once the subnet is up */
+	const void *settings;			  /* for a service that needs some of its own */
 };
 
 /* Takes its own reference to `policy`. What `options` points to must outlive the manager. */
@@ -151,6 +152,7 @@ struct sm_stats {
 	uint64_t smps_sent, sets_sent, smps_repeated, smps_failed, traps, malformed;
 	double sweep_seconds;  /* of the last one */
 	double repair_seconds; /* of the last one, from its trap to its last block */
+	double total_sweep_seconds, total_repair_seconds;
 	uint64_t repair_smps, repair_entries;
 	const char *engine; /* a static string; NULL before any routes */
 };

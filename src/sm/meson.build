@@ -16,6 +16,7 @@ sm_sources = files(
   'monitor/tally.c',
   'policy/config.c',
   'policy/guid_files.c',
+  'policy/isolation.c',
   'policy/options.c',
   'policy/partitions.c',
   'policy/pkey_table.c',

@@ -205,6 +205,24 @@ void sm_snapshot_release(struct sm_snapshot *snapshot)
 	free(snapshot);
 }
 
+/* Every port is in the default partition, where the manager is a full member. */
+ib_mad_addr_t sm_snapshot_gsi_address(const struct sm_snapshot *snapshot, uint16_t lid)
+{
+	const struct sm_pkeys *table = sm_snapshot_port(snapshot, snapshot->local_port)->pkeys;
+	ib_mad_addr_t address = {
+		.qpn = htobe32(1),
+		.qkey = htobe32(UMAD_QKEY),
+		.lid = htobe16(lid),
+		.sl = (uint8_t)snapshot->policy->config.sm_sl,
+	};
+
+	for (uint16_t i = 0; table && i < table->count; i++) {
+		if (table->keys[i] == IB_PKEY_DEFAULT)
+			address.pkey_index = i;
+	}
+	return address;
+}
+
 struct sm_name sm_port_name(const struct topo *topo, const struct sm_policy *policy, uint32_t port)
 {
 	const struct topo_node *node = &topo->nodes[topo->ports[port].node];

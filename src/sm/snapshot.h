@@ -13,6 +13,8 @@
 #include "sm/policy/policy.h"
 #include "topo/graph.h"
 
+#include <infiniband/umad.h>
+
 /* A P_Key table in host order, without its trailing zeros. Equal tables have equal addresses. */
 struct sm_pkeys {
 	uint16_t count;
@@ -166,6 +168,9 @@ static inline uint16_t sm_node_multicast_mask(const struct sm_node *node, uint16
  */
 int sm_row_own(struct sm_row **row, size_t size, uint8_t fill);
 void sm_row_release(struct sm_row *row);
+
+/* For a request from the manager's port to the agents behind that LID's QP1. */
+ib_mad_addr_t sm_snapshot_gsi_address(const struct sm_snapshot *snapshot, uint16_t lid);
 
 struct sm_name {
 	char text[160];

@@ -25,6 +25,7 @@
 enum {
 	LOG_TAIL_BYTES = 4096,
 	LOG_TAIL_LINES = 20,
+	MANAGER_WORDS_MAX = 32,
 };
 
 /* The one message from the daemon to the process that started it. */
@@ -139,19 +140,22 @@ static int place_manager(struct daemon *daemon, struct error *error)
 			 "no host has a cable, so a manager would reach nothing; use --no-sm");
 }
 
+static void add_flag(char **argv, char *flag, const char *value)
+{
+	while (*argv)
+		argv++;
+	if (value) {
+		argv[0] = flag;
+		argv[1] = (char *)value;
+	}
+}
+
 static int start_manager(struct daemon *daemon, struct error *error)
 {
 	const struct launch *launch = daemon->launch;
 	char own[PATH_MAX], guid[20];
-	char *argv[] = { own,
-			 "run",
-			 guid,
-			 "--",
-			 own,
-			 "sm",
-			 launch->sm_config ? "-F" : NULL,
-			 (char *)launch->sm_config,
-			 NULL };
+	char folder[PATH_MAX + sizeof(FOLDER_CONSOLE)];
+	char *argv[MANAGER_WORDS_MAX] = { own, "run", guid, "--", own, "sm" };
 	struct manager_plan plan = { .adapter = daemon->sm_adapter,
 				     .argv = argv,
 				     .settled = send_verdict,
@@ -161,6 +165,15 @@ static int start_manager(struct daemon *daemon, struct error *error)
 	if (rc)
 		return rc;
 	snprintf(guid, sizeof(guid), "0x%016" PRIx64, daemon->fabric->nodes[plan.adapter].guid);
+	snprintf(folder, sizeof(folder), "%s/" FOLDER_CONSOLE, launch->folder.path);
+	add_flag(argv, "-F", launch->sm_config);
+	if (!launch->no_console) {
+		setenv("WEFT_COMMAND", own, true);
+		add_flag(argv, "--http", launch->http ?: "127.0.0.1:0");
+		add_flag(argv, "--http-dir", folder);
+		add_flag(argv, "--cable-command", "\"$WEFT_COMMAND\" link");
+		add_flag(argv, "--expect", launch->expected);
+	}
 	plan.log_fd = openat(launch->folder.fd, FOLDER_MANAGER_LOG,
 			     O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 	if (plan.log_fd < 0)

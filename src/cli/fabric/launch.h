@@ -10,8 +10,9 @@
 
 struct launch {
 	const char *source; /* the TOPOLOGY argument */
-	bool no_sm;
+	bool no_sm, no_console;
 	const char *sm_config, *sm_host; /* may be NULL */
+	const char *http, *expected;	 /* likewise */
 	struct relay_plan listen;	 /* its address may be NULL */
 	bool tied;			 /* the fabric ends with this process */
 	struct folder folder;		 /* claimed; the daemon takes the claim over */

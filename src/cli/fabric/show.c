@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* weft status, weft hosts and weft addr */
+#include "cli/console/health.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/commands.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <string.h>
 
@@ -102,7 +104,34 @@ static void print_address(json_t *host)
 
 static int run_status(int argc, char **argv)
 {
-	return show(argc, argv, "status", 0, print_status);
+	struct client client;
+	struct error error;
+	bool json = false, has_console;
+	int status = parse(argc, argv, 0, &json), rc;
+	json_t *answer = NULL;
+
+	if (status)
+		return status;
+	rc = client_open(&client, &error);
+	if (rc == -ENOENT)
+		answer = json_object();
+	else if (!rc)
+		answer = client_call(&client, json_pack("{ss}", "command", "status"), NULL, &error);
+	client_close(&client);
+	has_console = answer && health_add(answer);
+	if (!answer || (rc && !has_console)) {
+		status = cli_fail("%s", error.message);
+	} else if (rc && json_object_get(answer, "console_error")) {
+		status = cli_fail("%s", text(answer, "console_error"));
+	} else if (json) {
+		return cli_print_json(answer);
+	} else {
+		if (!rc)
+			print_status(answer);
+		health_print(answer, rc);
+	}
+	json_decref(answer);
+	return status;
 }
 
 static int run_hosts(int argc, char **argv)
@@ -118,8 +147,9 @@ static int run_addr(int argc, char **argv)
 const struct cli_command cli_status_command = {
 	.name = "status",
 	.arguments = "[--json]",
-	.summary = "Show the fabric: its size, links, managers and faults",
-	.details = "Exits with status 1 if no fabric is running.\n",
+	.summary = "Show the fabric: its size, links, managers, faults and health",
+	.details = "Without a software fabric, it shows what a manager's console knows; see\n"
+		   "'weft console --help'. Exits with status 1 if there is neither.\n",
 	.run = run_status,
 };
 

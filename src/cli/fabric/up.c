@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* weft up */
 #include "base/clock.h"
+#include "cli/console/client.h"
+#include "cli/console/health.h"
 #include "cli/fabric/child.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/commands.h"
@@ -33,6 +35,9 @@ static int parse_options(int argc, char **argv, struct up *up)
 		{ "no-sm", no_argument, NULL, 'n' },
 		{ "sm-config", required_argument, NULL, 'c' },
 		{ "sm-host", required_argument, NULL, 'H' },
+		{ "no-console", no_argument, NULL, 'C' },
+		{ "http", required_argument, NULL, 'w' },
+		{ "expect", required_argument, NULL, 'e' },
 		{ "listen", required_argument, NULL, 'l' },
 		{ "secret-file", required_argument, NULL, 's' },
 		{ "provider", required_argument, NULL, 'p' },
@@ -48,6 +53,12 @@ static int parse_options(int argc, char **argv, struct up *up)
 			up->launch.sm_config = optarg;
 		else if (option == 'H')
 			up->launch.sm_host = optarg;
+		else if (option == 'C')
+			up->launch.no_console = true;
+		else if (option == 'w')
+			up->launch.http = optarg;
+		else if (option == 'e')
+			up->launch.expected = optarg;
 		else if (option == 'l')
 			up->launch.listen.address = optarg;
 		else if (option == 's')
@@ -75,6 +86,8 @@ static int parse(int argc, char **argv, struct up *up)
 	if (up->launch.no_sm && (up->launch.sm_config || up->launch.sm_host))
 		return cli_usage(
 			"--no-sm starts no manager, so --sm-config and --sm-host do not apply");
+	if ((up->launch.no_sm || up->launch.no_console) && (up->launch.http || up->launch.expected))
+		return cli_usage("without a console, --http and --expect do not apply");
 	if (up->json && up->command)
 		return cli_usage(
 			"with a command the output is the command's, so --json does not apply");
@@ -165,17 +178,23 @@ static int run_command(struct up *up)
 static int announce(const struct up *up, uint64_t start_ns)
 {
 	int hosts = 0, switches = 0, links = 0, active = 0;
+	struct console_client console;
 	json_t *status;
 
 	if (client_ask(json_pack("{ss}", "command", "status"), &status))
 		return CLI_FAILED;
-	if (up->json)
+	if (up->json) {
+		health_add(status);
 		return cli_print_json(status);
+	}
 	json_unpack(status, "{si si s{si si}}", "hosts", &hosts, "switches", &switches, "links",
 		    "total", &links, "active", &active);
 	printf("Fabric up in %.2f s: %d host%s, %d switch%s, %d of %d links active.\n",
 	       clock_seconds_since(start_ns), hosts, hosts == 1 ? "" : "s", switches,
 	       switches == 1 ? "" : "es", active, links);
+	if (!up->launch.no_sm && !up->launch.no_console && !console_client_find(&console, NULL))
+		printf("Console at %s ('weft console' prints a link that allows changes).\n",
+		       console.url);
 	if (up->launch.listen.address)
 		printf("Other machines can join at %s.\n",
 		       json_string_value(json_object_get(status, "listen")));
@@ -222,6 +241,9 @@ const struct cli_command cli_up_command = {
 		"  --sm-host HOST      where the manager runs (default: the first host)\n"
 		"  --listen ADDR:PORT  let other machines 'weft join'; a port alone is on "
 		"loopback\n" RELAY_HELP
+		"  --http ADDR:PORT    where the console listens (default: a free loopback port)\n"
+		"  --expect FILE       have the console report differences from this topology\n"
+		"  --no-console        no console, and so nothing reads the port counters\n"
 		"  --json              print what 'weft status --json' would\n"
 		"  -- COMMAND          run it on the first host, stop the fabric, and exit as it "
 		"did\n"

@@ -78,7 +78,8 @@ static bool is_partitions(const struct text *text)
 static int check_partitions(struct text *text, json_t *facts, struct error *error)
 {
 	struct sm_partitions partitions = { 0 };
-	int rc = sm_partitions_parse(&partitions, text, error);
+	int rc = sm_partitions_parse(&partitions, text, error)
+			 ?: sm_partitions_isolate(&partitions, error);
 	json_t *names = json_object();
 	size_t groups = 0, guids = 0;
 

@@ -81,6 +81,8 @@ static const struct cli_command sm_command = {
 		   "  -f FILE           log to FILE, not to standard error\n"
 		   "  -B                run in the background\n"
 		   "  --perfmgr         poll port counters\n"
+		   "  --http ADDR:PORT  serve the console, its API, /metrics and /cimom\n"
+		   "  --expect FILE     have the console report differences from this topology\n"
 		   "\n"
 		   "SIGHUP reads the files again and sweeps; SIGUSR1 reopens the log.\n"
 		   "weft-sm(8) has the rest.\n",

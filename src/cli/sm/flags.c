@@ -28,6 +28,12 @@ static const struct flag {
 	{ "pidfile", 'J', NULL, NULL },
 	{ "version", 0, NULL, "" },
 	{ "debug", 'd', NULL, NULL },
+	{ "http", 0, NULL, NULL },
+	{ "http-dir", 0, NULL, NULL },
+	{ "http-host", 0, NULL, NULL },
+	{ "expect", 0, NULL, NULL },
+	{ "cable-command", 0, NULL, NULL },
+	{ "counter-interval", 0, NULL, NULL },
 
 	{ "guid", 'g', "guid", NULL },
 	{ "lmc", 'l', "lmc", NULL },
@@ -103,6 +109,45 @@ static void add_override(struct sm_flags *flags, const char *name, const char *v
 	flags->overrides[flags->source.override_count++] = (struct sm_override){ name, value };
 }
 
+static int take_console_flag(struct console_options *console, const char *name, const char *value)
+{
+	size_t hosts = 0;
+
+	if (!strcmp(name, "http"))
+		console->listen = value;
+	if (!strcmp(name, "http-dir"))
+		console->folder = value;
+	if (!strcmp(name, "expect"))
+		console->expected_topology = value;
+	if (!strcmp(name, "cable-command"))
+		console->cable_command = value;
+	if (!strcmp(name, "http-host")) {
+		while (hosts < CONSOLE_HOSTS_MAX && console->hosts[hosts])
+			hosts++;
+		if (hosts == CONSOLE_HOSTS_MAX || strpbrk(value, ":/"))
+			return cli_usage("--http-host takes a name without a port, up to %d times",
+					 CONSOLE_HOSTS_MAX);
+		console->hosts[hosts] = value;
+	}
+	if (!strcmp(name, "counter-interval")) {
+		char *end;
+		double seconds = strtod(value, &end);
+
+		if (*end || !(seconds >= 0.1 && seconds <= 3600))
+			return cli_usage("--counter-interval takes 0.1 to 3600 seconds, not '%s'",
+					 value);
+		console->counter_interval_ms = (unsigned)(seconds * 1000);
+	}
+	return CLI_OK;
+}
+
+static bool lacks_address(const struct console_options *console)
+{
+	return !console->listen &&
+	       (console->folder || console->hosts[0] || console->expected_topology ||
+		console->cable_command || console->counter_interval_ms);
+}
+
 static int take_own(struct sm_flags *flags, const char *name)
 {
 	char *value = optarg;
@@ -124,7 +169,7 @@ static int take_own(struct sm_flags *flags, const char *name)
 	flags->dry_run |= !strcmp(name, "dry-run");
 	flags->json |= !strcmp(name, "json");
 	flags->version |= !strcmp(name, "version");
-	return CLI_OK;
+	return take_console_flag(&flags->console, name, value);
 }
 
 /* OpenSM reads these in hexadecimal, with or without the prefix. */
@@ -180,6 +225,8 @@ int sm_flags_parse(struct sm_flags *flags, int argc, char **argv)
 	if (!status && optind < argc)
 		return cli_usage("unexpected '%s'; a configuration file goes after -F",
 				 argv[optind]);
+	if (!status && lacks_address(&flags->console))
+		return cli_usage("the console's flags go with --http ADDRESS:PORT");
 	if (!status && flags->json && !flags->dry_run)
 		return cli_usage("--json goes with --dry-run");
 	return status;

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "cli/cli.h"
+#include "console/cfm/cfm.h"
 #include "sm/db/smdb.h"
 #include "sm/monitor/counters.h"
 #include "sm/monitor/dumps.h"
@@ -78,7 +79,9 @@ static void herald_stop(UNUSED void *state)
 static const struct sm_service herald = { herald_start, herald_event, herald_stop };
 
 static const struct sm_service *const services[] = {
-	&smdb_service, &sa_service, &sm_counter_service, &sm_dump_service, &herald, NULL,
+	&smdb_service,	  &sa_service,	&sm_counter_service,
+	&sm_dump_service, &cfm_service, &console_service,
+	&herald,	  NULL,
 };
 
 /* The parent stays until the child has its port, so that it can report a failure. */
@@ -123,7 +126,8 @@ static int write_pid(const char *path, struct error *error)
 
 int sm_cli_run(const struct sm_flags *flags, struct sm_policy *policy)
 {
-	struct sm_options options = { flags->source, services, .once = flags->once };
+	struct sm_options options = { flags->source, services, .once = flags->once,
+				      .settings = &flags->console };
 	struct error error;
 	struct sm *sm = NULL;
 	int started_fd = -1, rc;

@@ -2,11 +2,12 @@
 /* The parts of `weft sm`. Each returns the exit status. */
 #pragma once
 
-#include "sm/manager.h"
+#include "console/console.h"
 
 struct sm_flags {
 	struct sm_policy_source source;
 	struct sm_override *overrides; /* from malloc() */
+	struct console_options console;
 	const char *create_config;
 	const char *pid_file;
 	bool once, dry_run, json, version;

@@ -41,7 +41,7 @@ void files_default_state_dir(const struct mad_device *device, char path[PATH_MAX
 	snprintf(path, PATH_MAX, "%s%s/weft/0x%016" PRIx64, base, below, device->guid);
 }
 
-static void make_folders(const char *folder)
+void files_make_folders(const char *folder)
 {
 	char path[PATH_MAX];
 
@@ -60,7 +60,7 @@ int files_replace(const char *folder, const char *name, int (*write)(FILE *, con
 	FILE *out;
 	int rc;
 
-	make_folders(folder);
+	files_make_folders(folder);
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
 	snprintf(draft, sizeof(draft), "%s.new", path);
 	unlink(draft);

@@ -89,6 +89,7 @@ static void report_routes(struct sm *sm, const struct sweep_result *result, uint
 	}
 	stats->repairs++;
 	stats->repair_seconds = (double)(result->routed_ns - trap_ns) / (double)NS_PER_S;
+	stats->total_repair_seconds += stats->repair_seconds;
 	stats->repair_smps = result->smps_by_then - smps_before;
 	stats->repair_entries = result->entries_changed;
 	subnet_report(&sm->subnet, SM_EVENT_ROUTES, TOPO_NONE,
@@ -185,6 +186,7 @@ static void finish_sweep(struct sm *sm, uint64_t start_ns, uint64_t trap_ns, uin
 	routed = configure(sm, trap_ns, smps_before);
 	sm->stats.sweeps++;
 	sm->stats.sweep_seconds = clock_seconds_since(start_ns);
+	sm->stats.total_sweep_seconds += sm->stats.sweep_seconds;
 	if (!sm->subnet.fault)
 		conclude(sm, routed);
 }

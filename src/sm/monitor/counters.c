@@ -167,18 +167,6 @@ static void ask_node(struct sm_poller *poller, uint32_t node)
 	}
 }
 
-/* Every port is in the default partition, where the manager is a full member. */
-static uint16_t default_pkey_index(const struct sm_snapshot *snapshot)
-{
-	const struct sm_pkeys *table = sm_snapshot_port(snapshot, snapshot->local_port)->pkeys;
-
-	for (uint16_t i = 0; table && i < table->count; i++) {
-		if (table->keys[i] == IB_PKEY_DEFAULT)
-			return i;
-	}
-	return 0;
-}
-
 static void send_attempt(struct sm_poller *poller, const struct mad_attempt *attempt)
 {
 	const struct sm_snapshot *snapshot = poller->snapshot;
@@ -197,13 +185,7 @@ static void send_attempt(struct sm_poller *poller, const struct mad_attempt *att
 					   .tid = htobe64(attempt->tid),
 					   .attr_id = htobe16(query->attribute),
 				   } };
-	ib_mad_addr_t to = {
-		.qpn = htobe32(1),
-		.qkey = htobe32(UMAD_QKEY),
-		.lid = htobe16(lid_of(snapshot->topo, request->port)),
-		.sl = (uint8_t)snapshot->policy->config.sm_sl,
-		.pkey_index = default_pkey_index(snapshot),
-	};
+	ib_mad_addr_t to = sm_snapshot_gsi_address(snapshot, lid_of(snapshot->topo, request->port));
 
 	if (query->attribute != UMAD_ATTR_CLASS_PORT_INFO)
 		memcpy(mad.data, &select, sizeof(select));

@@ -18,8 +18,6 @@
 #include <string.h>
 
 enum {
-	/* A membership is stored below the serial number of the entry that gave it. */
-	MEMBERSHIP_BITS = 2,
 	IPOIB_QKEY = 0x0b1b,
 	SCOPE_LINK_LOCAL = 2,
 	MTU_2048 = 4,
@@ -84,6 +82,7 @@ void sm_partitions_free(struct sm_partitions *partitions)
 		free(partitions->items[i].groups);
 	}
 	map_clear(&partitions->by_pkey);
+	map_clear(&partitions->isolated);
 	free(partitions->items);
 	*partitions = (struct sm_partitions){ 0 };
 }
@@ -162,11 +161,6 @@ static int parse_group_flag(struct parser *parser, const char *name, const char 
 	return rc;
 }
 
-static bool is_ip_group(const uint8_t *mgid)
-{
-	return (mgid[2] == 0x40 || mgid[2] == 0x60) && mgid[3] == 0x1b;
-}
-
 /* The first rule that names a group decides its flags. */
 static int keep_group(struct parser *parser, const struct sm_group_spec *spec)
 {
@@ -192,7 +186,7 @@ static int add_group(struct parser *parser, const struct group_draft *group)
 	struct sm_group_spec spec = group->spec;
 	int rc = 0;
 
-	if (is_ip_group(spec.mgid)) {
+	if (sm_mgid_is_ip(spec.mgid)) {
 		spec.mgid[4] = (uint8_t)(pkey >> 8);
 		spec.mgid[5] = (uint8_t)pkey;
 		spec.qkey = spec.qkey ? spec.qkey : IPOIB_QKEY;
@@ -218,7 +212,7 @@ static int parse_group(struct parser *parser, const char *address, char *flags)
 		return refuse(parser,
 			      "mgid takes a multicast GID such as ff12:401b::1, not '%.60s'",
 			      address ? address : "");
-	if (is_ip_group(mgid)) {
+	if (sm_mgid_is_ip(mgid)) {
 		group.spec.mtu = broadcast->mtu;
 		group.spec.rate = broadcast->rate;
 	}
@@ -228,7 +222,7 @@ static int parse_group(struct parser *parser, const char *address, char *flags)
 		if (*name || flag)
 			rc = parse_group_flag(parser, name, value_next_item(&flag, ""), &group);
 	}
-	if (rc || !is_ip_group(mgid))
+	if (rc || !sm_mgid_is_ip(mgid))
 		return rc ? rc : add_group(parser, &group);
 	pkey = (mgid[4] << 8 | mgid[5]) & SM_PKEY_DEFAULT;
 	if (pkey && pkey != SM_PKEY_DEFAULT && pkey != parser->partition->pkey)
@@ -244,7 +238,7 @@ static int add_member(struct parser *parser, const char *who, enum sm_membership
 {
 	static const char *const kinds[] = { "ALL", "ALL_CAS", "ALL_SWITCHES", "ALL_ROUTERS" };
 	struct sm_partition *partition = parser->partition;
-	uint32_t entry = ++parser->partitions->serial << MEMBERSHIP_BITS | membership;
+	uint32_t entry = sm_partitions_entry(parser->partitions, membership);
 	bool matched = false;
 	uint64_t guid;
 
@@ -270,6 +264,18 @@ static int add_member(struct parser *parser, const char *who, enum sm_membership
 	return 0;
 }
 
+static int add_isolated(struct parser *parser, const char *who)
+{
+	uint64_t guid;
+
+	if (parser->partition->pkey != SM_PKEY_DEFAULT || !value_number(who, UINT64_MAX, &guid) ||
+	    !guid)
+		return refuse(
+			parser,
+			"only a port GUID can be isolated, and only in the default partition");
+	return map_put(&parser->partitions->isolated, guid, true) ? no_memory(parser) : 0;
+}
+
 static int parse_members(struct parser *parser, char *list)
 {
 	int rc = 0;
@@ -283,6 +289,10 @@ static int parse_members(struct parser *parser, char *list)
 			return parse_group(parser, word, list);
 		if (!*who && !word)
 			continue;
+		if (word && !strcasecmp(word, "isolated")) {
+			rc = add_isolated(parser, who);
+			continue;
+		}
 		/* A name that is no member is the better clue, so it is judged first. */
 		rc = add_member(parser, who, membership);
 		if (!rc && word)

@@ -8,6 +8,7 @@
 
 enum {
 	SM_PKEY_DEFAULT = 0x7fff,
+	SM_PKEY_HOSTS = 0x7ffe, /* see isolation.c */
 	SM_PARTITION_NAME_SIZE = 64,
 	SM_PARTITION_GROUPS_MAX = 1024,
 };
@@ -49,7 +50,8 @@ struct sm_partitions {
 	struct sm_partition *items;
 	size_t count, capacity;
 	struct map by_pkey;
-	uint32_t serial; /* of the last member: a later one overrides an earlier */
+	struct map isolated; /* port GUIDs */
+	uint32_t serial;     /* of the last member: a later one overrides an earlier */
 };
 
 /*
@@ -59,6 +61,21 @@ struct sm_partitions {
  */
 int sm_partitions_parse(struct sm_partitions *partitions, struct text *text, struct error *error);
 void sm_partitions_free(struct sm_partitions *partitions);
+
+/* Follows the last rule, and gives the members that are `isolated` their meaning. */
+int sm_partitions_isolate(struct sm_partitions *partitions, struct error *error);
+
+/* A membership as it is stored: below a serial number, so that it overrides all earlier ones. */
+static inline uint32_t sm_partitions_entry(struct sm_partitions *partitions,
+					   enum sm_membership membership)
+{
+	return ++partitions->serial * (SM_MEMBER_BOTH + 1) | membership;
+}
+
+static inline bool sm_mgid_is_ip(const uint8_t *mgid)
+{
+	return (mgid[2] == 0x40 || mgid[2] == 0x60) && mgid[3] == 0x1b;
+}
 
 /* Ignores the membership bit. NULL if there is no such partition. */
 const struct sm_partition *sm_partitions_find(const struct sm_partitions *partitions,

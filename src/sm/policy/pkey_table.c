@@ -57,6 +57,18 @@ static void fill_gaps(const struct pkey_layout *layout, struct key_set *unplaced
 	}
 }
 
+/* Most programs use index 0, so the first key moves there if the one that was there has gone. */
+static bool loses_first(const struct pkey_layout *layout)
+{
+	uint16_t first = layout->held_count ? layout->held[0] & ~IB_PKEY_FULL : 0;
+
+	for (size_t k = 0; k < layout->key_count; k++) {
+		if ((layout->keys[k] & ~IB_PKEY_FULL) == first)
+			return false;
+	}
+	return first;
+}
+
 size_t pkey_table_lay_out(const struct pkey_layout *layout, uint16_t *table, size_t capacity)
 {
 	size_t count = MIN(layout->key_count, capacity);
@@ -65,7 +77,7 @@ size_t pkey_table_lay_out(const struct pkey_layout *layout, uint16_t *table, siz
 	memset(table, 0, capacity * sizeof(*table));
 	for (size_t k = 0; k < count; k++)
 		unplaced.words[layout->keys[k] / 64] |= UINT64_C(1) << layout->keys[k] % 64;
-	if (count && layout->pin_first && take(&unplaced, layout->keys[0]))
+	if (count && (layout->pin_first || loses_first(layout)) && take(&unplaced, layout->keys[0]))
 		table[0] = layout->keys[0];
 	keep_places(layout, &unplaced, 0, table, capacity);
 	keep_places(layout, &unplaced, IB_PKEY_FULL, table, capacity);

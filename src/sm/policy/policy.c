@@ -103,6 +103,8 @@ static int load_partitions(struct sm_policy *policy, const char *extra, struct e
 		rc = sm_partitions_parse(&policy->partitions, &text, error);
 		text_close(&text);
 	}
+	if (!rc)
+		rc = sm_partitions_isolate(&policy->partitions, error);
 	if (!policy->config.qos)
 		drop_service_levels(&policy->partitions);
 	return rc;
