@@ -282,7 +282,7 @@ def test_on_ibsim(ibsim):
     manager = Manager(net, *QUICK).up()
     console = Console(manager.state)
     console.next_round()
-    assert console.get("/problems?limit=1")["problems"] == []
+    assert [each["text"] for each in console.get("/problems")["problems"]] == []
     assert console.get("/ports/leaf1:3/counters")["totals"]["rcv_packets"] > 0
     net.command(f'Unlink "S-{console.get("/nodes/leaf1")["guid"][2:]}"[3]')
     console.problems("link-down")

@@ -23,7 +23,7 @@ struct view_link {
 	uint32_t ends[2]; /* the one in the higher tier comes first */
 	enum link_state state;
 	uint8_t lanes, speed; /* 0 lanes unless it is up */
-	/* What the expected topology says, or else the best that both ends support */
+	/* What the expected topology says, or else the best that both ends allow */
 	uint8_t due_lanes, due_speed;
 };
 
