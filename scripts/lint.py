@@ -22,6 +22,7 @@ class Files:
     c: list[str]
     python: list[str]
     shell: list[str]
+    javascript: list[str]
 
 
 def git(*arguments: str) -> list[str]:
@@ -42,7 +43,8 @@ def find_files(paths: list[str], since: str | None) -> Files:
     names = sorted({name for name in names if Path(name).is_file()})
     return Files([name for name in names if name.endswith((".c", ".h"))],
                  [name for name in names if name.endswith(".py")],
-                 [name for name in names if is_shell(Path(name))])
+                 [name for name in names if is_shell(Path(name))],
+                 [name for name in names if name.endswith((".js", ".ts"))])
 
 
 def compile_flags(build: Path, files: list[str]) -> dict[str, list[str]]:
@@ -74,6 +76,8 @@ def type_commands(files: Files, build: Path) -> Iterator[list[str]]:
 
     if python := outside_tests(files.python):
         yield ["env", "-C", str(ROOT), "mypy", *python]
+    if outside_tests(files.javascript):
+        yield ["tsc", "--project", str(ROOT / "src/console/page")]
     for name, command in compile_flags(build, outside_tests(files.c)).items():
         yield [*command, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", str(ROOT / name)]
 
@@ -120,7 +124,8 @@ def main() -> int:
     elif arguments.action == "types":
         good = run_all(list(type_commands(files, build)), build)
     else:
-        good = all([has_licence(name) for name in files.c + files.python + files.shell])
+        good = all([has_licence(name) for name in
+                    files.c + files.python + files.shell + files.javascript])
         good &= run_all(list(lint_commands(files, build)), build)
     print(f"{arguments.action}: {'clean' if good else 'FAILED'}")
     return 0 if good else 1

@@ -23,7 +23,8 @@ enum {
 
 static const char *const own_names[] = { FABRIC_SOCKET_NAME, FOLDER_LOG,
 					 FOLDER_VIEWS,	     FABRIC_DIAL_SOCKET_NAME,
-					 FOLDER_MANAGER_LOG, FOLDER_MANAGER_CACHE, FOLDER_CONSOLE };
+					 FOLDER_MANAGER_LOG, FOLDER_MANAGER_CACHE,
+					 FOLDER_CONSOLE };
 
 static const char *absolute_variable(const char *name)
 {

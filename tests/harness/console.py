@@ -3,7 +3,9 @@
 import functools
 import http.client
 import json
+import os
 import re
+import shutil
 import socket
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .fabric import Fabric
-from .process import wait_until
+from .paths import ROOT, Unavailable, require
+from .process import Result, Word, run, wait_until
 
 API = "/api/v1"
 
@@ -104,3 +107,13 @@ class Console:
         lines = self.request("GET", "/metrics").text.splitlines()
         return {line.rpartition(" ")[0]: float(line.rpartition(" ")[2])
                 for line in lines if not line.startswith("#")}
+
+
+def browse(script: str, *arguments: Word) -> Result:
+    """Runs a script of tests/browser."""
+    require("chromium", "node")
+    if not (ROOT / "tests/browser/node_modules").exists():
+        problem = "Playwright is not installed; run scripts/install-browser"
+        raise AssertionError(problem) if os.environ.get("CI") else Unavailable(problem)
+    return run("node", ROOT / "tests/browser" / script, *arguments, timeout=100,
+               env={"CHROMIUM": shutil.which("chromium")})

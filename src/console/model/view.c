@@ -151,10 +151,13 @@ static unsigned allowed_speeds(const struct view *view, uint32_t port)
 	const struct ib_port_info *info = &view_port(view, port)->info;
 	const struct ib_port_info *capable = &view_port(view, view_end_port(view, port))->info;
 	uint32_t capabilities = be32toh(capable->capabilities);
-	unsigned speeds = 1U << IB_SDR | (ib_get(info, IB_PI_SPEED_SUPPORTED) & ib_get(info, IB_PI_SPEED_ENABLED) & 7U);
+	unsigned speeds = 1U << IB_SDR | (ib_get(info, IB_PI_SPEED_SUPPORTED) &
+					  ib_get(info, IB_PI_SPEED_ENABLED) & 7U);
 
 	if (capabilities & IB_CAP_EXTENDED_SPEEDS)
-		speeds |= (unsigned)(ib_get(info, IB_PI_EXT_SUPPORTED) & ib_get(info, IB_PI_EXT_ENABLED)) << IB_FDR;
+		speeds |= (unsigned)(ib_get(info, IB_PI_EXT_SUPPORTED) &
+				     ib_get(info, IB_PI_EXT_ENABLED))
+			  << IB_FDR;
 	if ((capabilities & IB_CAP_MASK2) &&
 	    (be16toh(capable->capabilities2) & IB_CAP2_EXTENDED_SPEEDS_2) &&
 	    (ib_get(info, IB_PI_EXT2_SUPPORTED) & ib_get(info, IB_PI_EXT2_ENABLED)))
@@ -183,8 +186,8 @@ static void find_due_rate(const struct view *view, struct view_link *link)
 	}
 	for (unsigned bit = 1; bit <= widths; bit <<= 1)
 		link->due_lanes = (uint8_t)MAX(link->due_lanes, ib_width_to_lanes(widths & bit));
-	link->due_speed = (uint8_t)(31 - __builtin_clz(allowed_speeds(view, a) &
-						       allowed_speeds(view, b)));
+	link->due_speed =
+		(uint8_t)(31 - __builtin_clz(allowed_speeds(view, a) & allowed_speeds(view, b)));
 }
 
 static enum link_state state_of(const struct view *view, uint32_t a, uint32_t b)

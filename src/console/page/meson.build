@@ -1,1 +1,17 @@
-page_files += files('index.html')
+page_files += files(
+  'api.js',
+  'details.js',
+  'dom.js',
+  'draw.js',
+  'icon.svg',
+  'index.html',
+  'layout.js',
+  'main.js',
+  'map.js',
+  'path.js',
+  'plot.js',
+  'search.js',
+  'storage.js',
+  'style.css',
+  'timeline.js',
+)
