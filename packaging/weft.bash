@@ -21,6 +21,9 @@ _weft_operands() {
 	help:1) _weft_commands "$1" ;;
 	run:1 | rsh:1 | addr:1 | wait:1 | io-unit:1 | path:[12] | node:2) "$1" hosts ;;
 	link:1 | node:1) printf '%s\n' down up ;;
+	port:1) printf '%s\n' drain disable enable forget ;;
+	storage:1) printf '%s\n' allow deny ;;
+	storage:*) "$1" hosts ;;
 	lnet:1) printf '%s\n' serve ping selftest ;;
 	dat:1) echo list ;;
 	fault:1) "$1" fault --help | sed -n 's/^  \([a-z][a-z-]*\) .*/\1/p' && echo unmute ;;
@@ -51,7 +54,7 @@ _weft() {
 			grep -oE -- '(^|[[ ])--[a-z][a-z_-]*' | tr -d '[ ' | sort -u)
 	elif [[ $3 == --sm-host ]]; then
 		_weft_offer "$word" < <("$weft" hosts 2>/dev/null)
-	elif [[ $3 != -* || $3 == --json || $3 == --no-sm ]]; then
+	elif [[ $3 != -* || $3 == --json || $3 == --no-* ]]; then
 		candidates=$(_weft_operands "$weft" "$command" "$operand" 2>/dev/null) ||
 			mapfile -t COMPREPLY < <(compgen -f -- "$word")
 		((${#COMPREPLY[@]} == 0)) || compopt -o filenames 2>/dev/null

@@ -42,13 +42,17 @@ function shelve(vertex, room, depth) {
  */
 export function place(graph, width, height, zoom) {
   const depth = Math.min(120, height * 0.24), bottom = height - depth - 24;
-  const step = (bottom - 40) / Math.max(graph.rows.length - 1, 1), span = width - MARGIN - 16;
+  // A row of a few stray switches gets less height than a full one.
+  const rises = graph.rows.map((row, index) => index && (row.length * 20 < graph.rows[0].length ? 0.3 : 1));
+  const step = (bottom - 40) / (rises.reduce((sum, rise) => sum + rise) || 1), span = width - MARGIN - 16;
   const shelves = new Map();
+  let y = bottom;
   graph.rows.forEach((row, index) => {
+    y -= rises[index] * step;
     const slot = span * zoom.k / row.length, room = slot - Math.min(slot * 0.22, 14);
     for (const vertex of row) {
       vertex.x = zoom.x + zoom.k * (MARGIN + vertex.share * span);
-      vertex.y = bottom - index * step;
+      vertex.y = y;
       vertex.width = Math.min(room, BOX_WIDTH_MAX);
       if (vertex.hosts.length) shelves.set(vertex, shelve(vertex, room, index ? 16 : depth));
     }
@@ -120,12 +124,14 @@ function shorten(pen, name, room) {
 function paintTrunks(pen, { graph, width }, strokeOf) {
   const shown = graph.trunks.filter(({ a, b }) => Math.max(a.x, b.x) > 0 && Math.min(a.x, b.x) < width);
   const plain = { colour: colour("wire"), width: 1 / Math.max(devicePixelRatio, 1) };
-  const done = new Set();
-  pen.globalAlpha = Math.min(0.6, Math.max(0.045, 4 / Math.sqrt(shown.length)));
+  const done = new Set(), crowds = graph.rows.map(() => 0);
+  // The more ink a band of links takes, the fainter each one is.
+  for (const { a, b } of shown) crowds[a.row] += Math.hypot(Math.min(Math.abs(a.x - b.x), width), a.y - b.y) / width;
   for (const edge of shown) {
     const pair = edge.a.guid + edge.b.guid;
     if (strokeOf(edge) || done.has(pair)) continue;
     done.add(pair);
+    pen.globalAlpha = Math.min(0.6, Math.max(0.03, 1.6 / Math.sqrt(crowds[edge.a.row])));
     strokeEdge(pen, edge, plain);
   }
   pen.globalAlpha = 1;
@@ -171,7 +177,7 @@ function paintHosts(pen, vertex, { form, cell, top }, floor, strokeOf, inks) {
 
 /** @param {Pen} pen @param {Scene} scene @param {Record<string, string>} inks */
 function paintCaptions(pen, { graph, height, shelves }, inks) {
-  const count = graph.rows.length, names = count > 3 ? [] : ["Leaf", "Spine", "Core"];
+  const count = graph.rows.length, names = ["Leaf", "Spine", "Core"];
   pen.fillStyle = inks.card;
   pen.fillRect(0, 0, MARGIN - 6, height);
   pen.fillStyle = inks.faint;
@@ -200,7 +206,9 @@ export function paint(pen, scene, mode) {
     pen.strokeStyle = vertex.present ? inks["box-edge"] : inks.critical;
     if (!narrow) pen.stroke();
     pen.fillStyle = vertex.present ? inks.text : inks.card;
-    if (vertex.width > 34) pen.fillText(shorten(pen, vertex.name, vertex.width - 6), vertex.x, vertex.y + 0.5);
+    const number = /\d{1,3}$/.exec(vertex.name)?.[0] ?? "";
+    if (vertex.width > 40) pen.fillText(shorten(pen, vertex.name, vertex.width - 4), vertex.x, vertex.y + 0.5);
+    else if (vertex.width > 16) pen.fillText(number, vertex.x, vertex.y + 0.5, vertex.width - 2);
   }
   paintCaptions(pen, scene, inks);
 }

@@ -92,8 +92,9 @@ function showStatus({ health, problems: counts, manager, subnet }) {
 async function updateProblems() {
   const answer = await get("problems", { limit: `${PROBLEMS_SHOWN}` });
   problems = answer.problems;
-  byId("problem-count").textContent =
-    answer.total > problems.length ? `the worst ${problems.length} of ${answer.total}` : `${answer.total || ""}`;
+  byId("problem-count").textContent = Object.entries(status?.problems ?? {}).filter(([, count]) => count)
+    .map(([severity, count]) => (severity === "critical" ? `${count} critical` : counted(count, severity)))
+    .concat(answer.total > problems.length ? [`the worst ${problems.length} are listed`] : []).join(" · ");
   fill(byId("problems"), !problems.length && element("li.empty", "None. Every link is as it should be."),
     ...problems.map(problem => element("li", button("", () => visit(problem),
       element(`span.badge.${problem.severity}`, problem.kind.replace("-", " ")),

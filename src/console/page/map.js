@@ -77,7 +77,9 @@ export class FabricMap {
 
   /** @param {number} factor 0 shows everything */
   zoomBy(factor) {
-    d3.select(this.#canvas).call(factor ? this.#zoom.scaleBy : this.#zoom.transform, factor || d3.zoomIdentity);
+    const canvas = d3.select(this.#canvas), chosen = this.choice && this.graph?.byGuid.get(this.choice.node);
+    if (factor) canvas.call(this.#zoom.scaleBy, factor, chosen ? [chosen.x, 0] : undefined);
+    else canvas.call(this.#zoom.transform, d3.zoomIdentity);
   }
 
   /** Brings a node into view, if it is not.

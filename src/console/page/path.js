@@ -38,7 +38,7 @@ export async function showPath(page, ends) {
     fill(byId("hops"),
       element("p.summary",
         element(`span.badge.${path.reachable ? "good" : "critical"}`, path.reachable ? "reachable" : "no path"),
-        ` ${path.fault ?? counted(path.links.length, "link") + rate}`),
+        path.fault ?? counted(path.links.length, "link") + rate),
       element("ol", stop(page, path.from), ...path.links.flatMap(link => [hop(page, link), stop(page, link.to)])));
     return path.links;
   } catch (error) {
