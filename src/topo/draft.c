@@ -381,6 +381,15 @@ static int settle_lids(struct draft *draft, const char *file)
 	return 0;
 }
 
+static bool has_cable(const struct topo *topo)
+{
+	for (uint32_t port = 0; port < topo->port_count; port++) {
+		if (topo->ports[port].peer != TOPO_NONE)
+			return true;
+	}
+	return false;
+}
+
 int draft_finish(struct draft *draft, const char *file)
 {
 	int rc;
@@ -396,6 +405,9 @@ int draft_finish(struct draft *draft, const char *file)
 	if (!rc && draft->topo->node_count == 1 && topo_is_switch(draft->topo, 0))
 		return draft_fail(draft, draft->nodes[0].place,
 				  "the file has nothing but this switch; it may be truncated");
+	if (!rc && !has_cable(draft->topo))
+		return draft_fail(draft, draft->ends[0].place,
+				  "no cable leads to another port; the file may be truncated");
 	if (!rc)
 		rc = settle_guids(draft);
 	return rc ? rc : settle_lids(draft, file);

@@ -13,6 +13,8 @@ static void faults_get_a_line_and_a_cause(UNUSED void **state)
 		{ "", "f: no topology here" },
 		{ "hello\nworld\n", "f: no topology here" },
 		{ "Switch 4 \"s\"\n", "f:1: the file lists no cable" },
+		{ "Switch 4 \"s\"\n[1] \"s\"[1]\nHca 1 \"a\"\n",
+		  "f:2: no cable leads to another port" },
 		{ SWITCH_S, "f:2: this cable leads to \"a\", which the file never describes" },
 		{ SWITCH_S "Hca 2 \"a\"\n",
 		  "f:2: this cable leads to port 1 of \"a\", which lists no" },
