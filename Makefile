@@ -10,7 +10,7 @@ PYTEST = WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest
 LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure product demo install test test-slow test-guest test-sanitized
+.PHONY: all configure product demo install test test-slow test-guest test-sanitized fuzz
 .PHONY: deb bench lint types format clean
 
 all: configure
@@ -52,6 +52,15 @@ test-sanitized:
 	@ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 		WEFT_BUILD=$(BUILD)-sanitized $(PYTHON) -m pytest tests/unit -m 'not slow' $(ARGS)
 
+FUZZ_FLAGS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false \
+	-Dc_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only"
+
+fuzz:
+	@scripts/install-packages build fuzz
+	@CC=clang $(MAKE) configure BUILD=$(BUILD)-fuzz MESON_FLAGS='$(FUZZ_FLAGS)'
+	ninja -C $(BUILD)-fuzz fuzzers
+	@$(PYTHON) tests/fuzz/run.py --build $(BUILD)-fuzz $(if $(SECONDS),--seconds $(SECONDS)) $(ARGS)
+
 # The shell leaves the ~ of PREFIX=~/weft alone.
 install: product
 	meson configure $(BUILD)-product \
@@ -77,4 +86,4 @@ format:
 	@$(LINT) format $(if $(SINCE),--since $(SINCE)) $(FILES)
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-deb $(BUILD)-product $(BUILD)-sanitized
+	rm -rf $(BUILD) $(BUILD)-deb $(BUILD)-product $(BUILD)-sanitized $(BUILD)-fuzz

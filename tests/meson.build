@@ -14,3 +14,5 @@ endforeach
 foreach area : ['fabric', 'hca', 'verbs', 'sm', 'sa', 'lnet']
   subdir('programs' / area)
 endforeach
+
+subdir('fuzz')

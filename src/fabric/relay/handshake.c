@@ -121,7 +121,8 @@ static bool is_signed(const struct handshake *handshake, const struct secret *se
 
 void handshake_challenge(struct handshake *handshake, const struct secret *secret)
 {
-	*handshake = (struct handshake){ .challenge = { MAGIC, layout(), WEFT_VERSION } };
+	*handshake =
+		(struct handshake){ .challenge = { MAGIC, layout(), .release = WEFT_VERSION } };
 	memcpy(handshake->challenge.salt, secret->salt, sizeof(secret->salt));
 	randombytes_buf(handshake->challenge.nonce, HANDSHAKE_NONCE_SIZE);
 }

@@ -1,0 +1,66 @@
+# Only `make fuzz` builds these. Other builds know them, so that the linters do.
+fuzz_inc = include_directories('..')
+fuzz_cmocka_dep = dependency('cmocka')
+fuzz_tamper = ['steps.c', 'clock.c', 'tamper.c']
+fuzz_wire = fuzz_tamper + ['tampered_wire.c', '../unit/fabric/rig.c']
+fuzz_dat = fuzz_tamper + [
+  'dat_core.c',
+  '../../src/dat/core/settings.c',
+  '../../src/dat/wire/message.c',
+]
+
+# A target's name: its needs, its files beyond NAME.c, and the functions that it wraps.
+fuzz_targets = {
+  'topology': [[topo_dep], [], ['text_open']],
+  'generator': [[topo_dep], [], []],
+  'tables': [[route_dep], [], []],
+  'sm_options': [[sm_dep], [], []],
+  'sm_policy': [[sm_dep], [], []],
+  'scenario': [
+    [fabric_dep],
+    ['clock.c', '../../src/cli/fabric/scenario.c', '../../src/cli/fabric/child.c'],
+    [],
+  ],
+  'lnet_config': [[lnet_dep], [], ['getaddrinfo']],
+  'dat_conf': [[dat_conf_dep], [], []],
+  'lnet_frames': [[selftest_dep], [], []],
+  'join': [
+    [fabric_shared_dep, dependency('libsodium')],
+    ['../../src/fabric/relay/handshake.c'],
+    [],
+  ],
+  'sa': [[sm_dep, fuzz_cmocka_dep], ['steps.c', '../unit/sa/rig.c'], []],
+  'agents': [[fabric_dep, fuzz_cmocka_dep], ['steps.c', 'clock.c', '../unit/fabric/rig.c'], []],
+  'rmpp': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],
+  'cm': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],
+  'manager': [[sm_dep, fabric_dep], fuzz_tamper + ['manager_port.c'], ['pthread_create']],
+  'dat_scm': [
+    [dat_headers_dep, rdma_dep],
+    fuzz_dat + ['../../src/dat/scm/scm.c'],
+    ['rdma_rc_connect', 'rdma_netdev_default', 'socket', 'bind', 'connect', 'send'],
+  ],
+  'dat_ucm': [
+    [dat_headers_dep, rdma_dep],
+    fuzz_dat + ['../../src/dat/ucm/ucm.c', '../../src/dat/ucm/handshake.c'],
+    ['rdma_rc_connect'],
+  ],
+}
+
+fuzz_main_lib = static_library('fuzz', 'fuzz.c', dependencies: base_dep, build_by_default: false)
+fuzz_programs = []
+foreach name, target : fuzz_targets
+  link_args = ['-fsanitize=fuzzer']
+  foreach function : target[2]
+    link_args += '-Wl,--wrap=' + function
+  endforeach
+  fuzz_programs += executable(
+    'fuzz_' + name,
+    [name + '.c'] + target[1],
+    include_directories: fuzz_inc,
+    dependencies: target[0],
+    link_whole: fuzz_main_lib,
+    link_args: link_args,
+    build_by_default: false,
+  )
+endforeach
+alias_target('fuzzers', fuzz_programs)
