@@ -164,6 +164,10 @@ static void acknowledged_during_a_pause(void)
 		}
 		complete(IBV_WC_SUCCESS);
 		CHECK(holds(me.buffer + offset, 8, offset));
+		if (active) {
+			weft("fault clear");
+			usleep(100000); /* for the tries that are still held */
+		}
 	}
 	meet();
 }
