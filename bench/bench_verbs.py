@@ -135,7 +135,8 @@ def mapped_writes() -> Iterator[Figure]:
 @benchmark
 def queue_pairs() -> Iterator[Figure]:
     def cost_ns(net: Fabric, tool: str, count: int) -> float:
-        return 1000 / million_messages(net, f"{tool} -q {count} -t 16 -n {2000000 // count}")
+        """perftest can wait for ever unless the depth divides each queue pair's share."""
+        return 1000 / million_messages(net, f"{tool} -q {count} -t 16 -n {2080000 // count}")
 
     with two_hosts() as net:
         for tool in ("ib_send_bw -r 32", "ib_write_bw"):
