@@ -6,12 +6,12 @@ cmocka_dep = declare_dependency(
 )
 
 # Each executable named test_* under unit/ is a cmocka suite.
-foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'fabric', 'hca', 'verbs', 'lnet']
+foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'fabric', 'hca', 'verbs', 'lnet', 'dat']
   subdir('unit' / area)
 endforeach
 
 # Programs that the system tests run on a fabric.
-foreach area : ['fabric', 'hca', 'verbs', 'sm', 'sa', 'lnet']
+foreach area : ['fabric', 'hca', 'verbs', 'sm', 'sa', 'lnet', 'dat']
   subdir('programs' / area)
 endforeach
 

@@ -2,6 +2,7 @@ cli_sources = files('main.c')
 cli_deps = [base_dep, jansson_dep]
 
 subdir('console')
+subdir('dat')
 subdir('demo')
 subdir('doctor')
 subdir('fabric')

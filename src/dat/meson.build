@@ -15,10 +15,17 @@ dat_conf_dep = declare_dependency(
   dependencies: dat_conf_deps,
 )
 
+dat2_sources = files(
+  'registry/adapters.c',
+  'registry/calls.c',
+  'registry/providers.c',
+  'registry/strerror.c',
+)
+
 # No library is ever unloaded, since a stale handle must still lead somewhere.
 dat2_lib = shared_library(
   'dat2',
-  files('registry/adapters.c', 'registry/calls.c', 'registry/providers.c', 'registry/strerror.c'),
+  dat2_sources,
   dependencies: [dat_conf_dep, threads_dep],
   link_args: [
     '-Wl,--version-script=' + meson.current_source_dir() / 'registry/exports.map',
@@ -30,49 +37,51 @@ dat2_lib = shared_library(
 )
 dat2_dep = declare_dependency(link_with: dat2_lib, dependencies: dat_headers_dep)
 
+dapl_core_sources = files(
+  'core/async.c',
+  'core/attributes.c',
+  'core/cno.c',
+  'core/completion.c',
+  'core/connect.c',
+  'core/counters.c',
+  'core/cr.c',
+  'core/datagram.c',
+  'core/device.c',
+  'core/ep.c',
+  'core/evd.c',
+  'core/evd_queue.c',
+  'core/evd_wait.c',
+  'core/extensions.c',
+  'core/handle.c',
+  'core/ia.c',
+  'core/link.c',
+  'core/lmr.c',
+  'core/lock.c',
+  'core/log.c',
+  'core/loop.c',
+  'core/object.c',
+  'core/post.c',
+  'core/provider.c',
+  'core/pz.c',
+  'core/queue.c',
+  'core/rmr.c',
+  'core/settings.c',
+  'core/sp.c',
+  'core/srq.c',
+  'core/watermark.c',
+)
+dapl_wire_sources = files('wire/message.c')
 dapl_core_deps = [dat2_dep, rdma_dep, threads_dep]
 dapl_core_lib = static_library(
   'dapl-core',
-  files(
-    'core/async.c',
-    'core/attributes.c',
-    'core/cno.c',
-    'core/completion.c',
-    'core/connect.c',
-    'core/counters.c',
-    'core/cr.c',
-    'core/datagram.c',
-    'core/device.c',
-    'core/ep.c',
-    'core/evd.c',
-    'core/evd_queue.c',
-    'core/evd_wait.c',
-    'core/extensions.c',
-    'core/handle.c',
-    'core/ia.c',
-    'core/link.c',
-    'core/lmr.c',
-    'core/lock.c',
-    'core/log.c',
-    'core/loop.c',
-    'core/object.c',
-    'core/post.c',
-    'core/provider.c',
-    'core/pz.c',
-    'core/queue.c',
-    'core/rmr.c',
-    'core/settings.c',
-    'core/sp.c',
-    'core/srq.c',
-    'core/watermark.c',
-  ),
+  dapl_core_sources,
   dependencies: dapl_core_deps,
   gnu_symbol_visibility: 'hidden',
 )
 dapl_wire_dep = declare_dependency(
   link_with: static_library(
     'dapl-wire',
-    files('wire/message.c'),
+    dapl_wire_sources,
     dependencies: dapl_core_deps,
     gnu_symbol_visibility: 'hidden',
   ),
@@ -106,7 +115,23 @@ foreach provider : dapl_providers
   )
 endforeach
 
+dat1_lib = shared_library(
+  'dat',
+  files('v1/calls.c', 'v1/names.c', 'v1/structures.c'),
+  dependencies: dat_headers_dep,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'v1/exports.map',
+  link_depends: 'v1/exports.map',
+  version: '1.0.2',
+  kwargs: dat_linking,
+)
+
+install_subdir('../../include/dat', install_dir: get_option('includedir'))
 install_subdir('../../include/dat2', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'dat',
+  description: 'The DAT 1.2 interface to RDMA (uDAPL)',
+  libraries: ['-L${libdir}', '-ldat'],
+)
 import('pkgconfig').generate(
   name: 'dat2',
   description: 'The DAT 2.0 interface to RDMA (uDAPL)',

@@ -29,9 +29,14 @@ int enter_own_path(char path[PATH_MAX], struct error *error)
 /* Beside the command, so that an installed tree can be moved. */
 int enter_find_part(enum enter_part part, char found[PATH_MAX], struct error *error)
 {
-	const char *name = part == ENTER_RELAY ? "weft-relay" : LIBRARY;
-	const char *built = part == ENTER_RELAY ? "../fabric/relay" : "../hca";
-	const char *const places[] = { "../" WEFT_LIBDIR "/weft", built, WEFT_LIBDIR "/weft" };
+	/* Under the installed lib/, and under the build's src/. */
+	static const char *const paths[][2] = {
+		[ENTER_LIBRARY] = { "weft/" LIBRARY, "hca/" LIBRARY },
+		[ENTER_RELAY] = { "weft/weft-relay", "fabric/relay/weft-relay" },
+		[ENTER_DAT_REGISTRY] = { "libdat2.so.2", "dat/libdat2.so.2" },
+	};
+	const char *installed = paths[part][0], *built = paths[part][1];
+	const char *const places[][2] = { { "../" WEFT_LIBDIR, installed }, { "..", built }, { WEFT_LIBDIR, installed } };
 	char own[PATH_MAX], path[2 * PATH_MAX];
 	int rc = enter_own_path(own, error);
 
@@ -39,13 +44,11 @@ int enter_find_part(enum enter_part part, char found[PATH_MAX], struct error *er
 		return rc;
 	dirname(own);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		snprintf(path, sizeof(path), "%s/%s/%s", places[i][0] == '/' ? "" : own, places[i],
-			 name);
+		snprintf(path, sizeof(path), "%s/%s/%s", *places[i][0] == '/' ? "" : own, places[i][0], places[i][1]);
 		if (realpath(path, found))
 			return 0;
 	}
-	return error_set(error, -ENOENT, "%s/%s/%s is missing; install Weft again", own, places[0],
-			 name);
+	return error_set(error, -ENOENT, "%s/%s/%s is missing; install Weft again", own, places[0][0], installed);
 }
 
 /* Adds to a list of items between colons, unless the item is there. */

@@ -24,11 +24,12 @@ void enter_fill_standard_files(void);
 
 enum enter_part {
 	ENTER_LIBRARY,
-	ENTER_RELAY
+	ENTER_RELAY,
+	ENTER_DAT_REGISTRY,
 };
 
 /* Searches the PATH, and then the folders of the system's tools. */
 bool enter_find_program(const char *name, char path[PATH_MAX]);
 
-/* Finds a file of Weft's private folder, installed or in a build tree. */
+/* Finds a file of Weft's own, installed or in a build tree. */
 int enter_find_part(enum enter_part part, char path[PATH_MAX], struct error *error);

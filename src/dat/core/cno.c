@@ -33,6 +33,16 @@ static void wake(struct dapl_cno *cno, int waiters)
 		dapl_futex_wake(&cno->wakes, waiters);
 }
 
+static void trigger(struct dapl_cno *cno, struct dapl_evd *evd)
+{
+	if (!list_empty(&evd->triggered))
+		return;
+	list_append(&cno->triggered, &evd->triggered);
+	wake(cno, 1);
+	if (cno->fd >= 0)
+		eventfd_write(cno->fd, 1);
+}
+
 void dapl_cno_notify(struct dapl_evd *evd)
 {
 	struct dapl_cno *cno = evd->cno;
@@ -40,12 +50,7 @@ void dapl_cno_notify(struct dapl_evd *evd)
 	if (!cno || evd->disabled || !evd->count)
 		return;
 	DAPL_HOLD(&cno->lock);
-	if (list_empty(&evd->triggered)) {
-		list_append(&cno->triggered, &evd->triggered);
-		wake(cno, 1);
-		if (cno->fd >= 0)
-			eventfd_write(cno->fd, 1);
-	}
+	trigger(cno, evd);
 	if (cno->agent.proxy_agent_func && !cno->due.proxy_agent_func) {
 		cno->due = cno->agent;
 		cno->due_evd = evd->object.handle;
@@ -69,6 +74,17 @@ void dapl_cno_withdraw(struct dapl_evd *evd)
 		return;
 	DAPL_HOLD(&evd->cno->lock);
 	if (!list_empty(&evd->triggered))
+		untrigger(evd->cno, evd);
+}
+
+/* A program that takes one event for each notification is told again of those that are left. */
+void dapl_cno_dequeued(struct dapl_evd *evd)
+{
+	DAPL_HOLD(&evd->cno->lock);
+
+	if (evd->count && !evd->disabled)
+		trigger(evd->cno, evd);
+	else if (!list_empty(&evd->triggered))
 		untrigger(evd->cno, evd);
 }
 

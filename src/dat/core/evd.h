@@ -95,6 +95,7 @@ void dapl_evd_notified(struct dapl_evd *evd);
 /* cno.c: with the dispatcher's lock. */
 void dapl_cno_notify(struct dapl_evd *evd);
 void dapl_cno_withdraw(struct dapl_evd *evd);
+void dapl_cno_dequeued(struct dapl_evd *evd);
 
 /* With the adapter's lock. `cno` may be NULL. */
 int dapl_cno_attach(struct dapl_evd *evd, struct dapl_cno *cno);

@@ -69,8 +69,9 @@ void dapl_evd_pop(struct dapl_evd *evd, DAT_EVENT *event)
 	if (oldest->holder)
 		dapl_ep_release_buffer(oldest->holder);
 	evd->first++;
-	if (!--evd->count && evd->cno)
-		dapl_cno_withdraw(evd);
+	evd->count--;
+	if (evd->cno)
+		dapl_cno_dequeued(evd);
 }
 
 void dapl_evd_forget_holder(struct dapl_evd *evd, struct dapl_ep *ep)

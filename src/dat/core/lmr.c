@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
 	ALL_PRIVILEGES = DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC
@@ -24,6 +25,15 @@ unsigned dapl_access_of(const struct dapl_ia *ia, DAT_MEM_PRIV_FLAGS privileges)
 	    ia->port.limits.atomic_cap != IBV_ATOMIC_NONE)
 		access |= IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 	return access;
+}
+
+/* The kernel wants an address and its number to lie equally far into a page. */
+bool dapl_can_be_zero_based(const void *memory)
+{
+	if (!((uintptr_t)memory % sysconf(_SC_PAGESIZE)))
+		return true;
+	dapl_log(DAPL_LOG_WARNING, "a zero-based region must start on a page, unless it is from dat_rmr_create_for_ep()");
+	return false;
 }
 
 /* Whether all of it is mapped with MAP_SHARED or shmat(). True if there is no telling. */
@@ -137,6 +147,8 @@ static DAT_RETURN create(struct dapl_pz *pz, DAT_LMR_PARAM *param, DAT_LMR_HANDL
 
 	if (status)
 		return status;
+	if (param->va_type == DAT_VA_TYPE_ZB && !dapl_can_be_zero_based(memory))
+		return BAD_ARGUMENT(3);
 	DAPL_HOLD(&ia->lock);
 	lmr = dapl_object_create(ia, DAT_HANDLE_TYPE_LMR, sizeof(*lmr));
 	if (!lmr)

@@ -58,6 +58,9 @@ void dapl_rmr_destroy(struct dapl_rmr *rmr);
 /* Unbinds those of its remote regions that peers have invalidated. */
 void dapl_rmr_reap(struct dapl_lmr *lmr);
 
+/* Whether a registration there can count from zero. Logs why not. */
+bool dapl_can_be_zero_based(const void *memory);
+
 unsigned dapl_access_of(const struct dapl_ia *ia, DAT_MEM_PRIV_FLAGS privileges);
 
 /* These take keys_lock only. The second is false unless a peer could write there. */

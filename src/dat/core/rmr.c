@@ -149,6 +149,13 @@ DAT_RETURN dapl_rmr_query(DAT_RMR_HANDLE handle, DAT_RMR_PARAM_MASK mask, DAT_RM
 	return DAT_SUCCESS;
 }
 
+static char *memory_of(const struct binding *binding)
+{
+	const struct dapl_lmr *lmr = binding->lmr;
+
+	return lmr->memory + (binding->range.virtual_address - lmr->param.registered_address);
+}
+
 static DAT_RETURN check(const struct dapl_rmr *rmr, const struct binding *binding)
 {
 	const struct dapl_lmr *lmr = binding->lmr;
@@ -168,8 +175,9 @@ static DAT_RETURN check(const struct dapl_rmr *rmr, const struct binding *bindin
 		needed |= DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
 	if (needed & ~lmr->param.mem_priv)
 		return FAILURE(PRIVILEGES_VIOLATION, NO_SUBTYPE);
-	return rmr->param.rmr_scope == DAT_RMR_SCOPE_EP && !lmr->takes_windows ? NOT_SUPPORTED
-									       : DAT_SUCCESS;
+	if (rmr->param.rmr_scope == DAT_RMR_SCOPE_EP)
+		return lmr->takes_windows ? DAT_SUCCESS : NOT_SUPPORTED;
+	return binding->va_type == DAT_VA_TYPE_ZB && !dapl_can_be_zero_based(memory_of(binding)) ? BAD_ARGUMENT(3) : DAT_SUCCESS;
 }
 
 /*
@@ -184,7 +192,6 @@ static bool prepare(const struct dapl_rmr *rmr, const struct binding *binding, u
 	bool for_ep = rmr->param.rmr_scope == DAT_RMR_SCOPE_EP;
 	bool zero_based = binding->va_type == DAT_VA_TYPE_ZB;
 	unsigned access = dapl_access_of(ia, binding->privileges & REMOTE_PRIVILEGES);
-	uint64_t offset = binding->range.virtual_address - lmr->param.registered_address;
 	struct ibv_mw *window = NULL;
 
 	if (for_ep || (lmr->takes_windows && !zero_based))
@@ -200,7 +207,7 @@ static bool prepare(const struct dapl_rmr *rmr, const struct binding *binding, u
 				(zero_based ? IBV_ACCESS_ZERO_BASED : 0)
 		};
 	} else if (!for_ep &&
-		   (*mr = ia->device->reg_mr(rmr->pz->pd, lmr->memory + offset,
+		   (*mr = ia->device->reg_mr(rmr->pz->pd, memory_of(binding),
 					     binding->range.segment_length, base, access))) {
 		post->key = (*mr)->rkey;
 	}
