@@ -75,6 +75,7 @@ static DAT_RETURN start(struct dapl_link *link, const struct attempt *attempt)
 	if (!dapl_address_copy(&link->remote, attempt->address))
 		return FAILURE(INVALID_ADDRESS, INVALID_ADDRESS_UNSUPPORTED);
 	link->active = true;
+	link->started_ms = clock_now_ms();
 	link->datagram = link->ep->datagram;
 	link->qos = attempt->qos ? attempt->qos : link->ep->attr.qos;
 	link->remote_port = attempt->qualifier;

@@ -171,13 +171,12 @@ void dapl_link_ended(struct dapl_link *link, DAT_EVENT_NUMBER why)
 void dapl_link_refused(struct dapl_link *link)
 {
 	dapl_count(link->ia, CM_ERR_REFUSED);
-	if (link->waited_ms >= link->ia->settings.refused_retry_ms) {
+	if (clock_now_ms() - link->started_ms >= link->ia->settings.refused_retry_ms) {
 		dapl_link_ended(link, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
 		return;
 	}
 	release(link);
 	link->retry_ms = MIN(2 * link->retry_ms + 1, RETRY_MS_MAX);
-	link->waited_ms += link->retry_ms;
 	dapl_timer_start(&link->ia->loop, &link->retry, link->retry_ms * NS_PER_MS);
 }
 

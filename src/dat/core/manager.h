@@ -46,7 +46,7 @@ struct dapl_link {
 
 	struct list sibling; /* among the endpoint's */
 	struct dapl_timer deadline, retry;
-	uint32_t retry_ms, waited_ms;
+	uint64_t started_ms, retry_ms;
 };
 
 struct dapl_manager {

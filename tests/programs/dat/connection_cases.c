@@ -135,14 +135,19 @@ static void rejection_carries_private_data(void)
 	CHECK(state_of(client.ep) == DAT_EP_STATE_DISCONNECTED);
 }
 
+
 static void nobody_listens(void)
 {
+	DAT_UINT64 counters[DCNT_IA_ALL_COUNTERS];
+
 	setenv("DAPL_CM_REFUSED_RETRY_MS", "10", 1);
 	open_both();
 	unsetenv("DAPL_CM_REFUSED_RETRY_MS");
 	OK(dat_psp_free(server.psp));
 	ask(client.ep, NULL);
 	EXPECT(client.connections, CONNECTION_EVENT_NON_PEER_REJECTED);
+	OK(dat_ib_query_counters(client.ia, DCNT_IA_ALL_COUNTERS, counters, false));
+	CHECK(counters[DCNT_IA_CM_ERR_REFUSED] >= 1 && counters[DCNT_IA_CM_ERR_REFUSED] <= 4);
 }
 
 static void the_listener_comes_late(void)
