@@ -6,7 +6,7 @@ cmocka_dep = declare_dependency(
 )
 
 # Each executable named test_* under unit/ is a cmocka suite.
-foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'fabric', 'hca', 'verbs', 'lnet', 'dat']
+foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'console', 'fabric', 'hca', 'verbs', 'lnet']
   subdir('unit' / area)
 endforeach
 

@@ -38,6 +38,7 @@ def _close(schema: Any) -> Any:
 
 class Console:
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.url = (folder / "console.url").read_text().strip()
         self.token = (folder / "console.token").read_text().strip()
         self.port = urlsplit(self.url).port or 80

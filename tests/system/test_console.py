@@ -195,7 +195,8 @@ def test_drain_disable_sweep_and_reload(fabric, tmp_path):
     net.weft("port", "drain", uplink)
     assert uplink not in exits(console, "h0", "h7")
     assert console.get(f"/ports/{uplink}")["state"] == "active"
-    assert console.problems("drained") and console.get("/status")["health"] == "healthy"
+    assert label(console.problems("drained")[0]["at"]) == uplink
+    assert console.get("/status")["health"] == "healthy"
     net.weft("port", "disable", uplink)
     wait_until(lambda: net.weft("status", "--json").json()["links"]["down"] == 1)
     console.problems("disabled")

@@ -95,8 +95,8 @@ def test_changes_are_limited_in_rate(console):
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(change, range(200))) == {200, 429}
-    assert console.get("/status")
-    wait_until(lambda: change(0) == 200)
+    assert "none to full: h1:1" in run(WEFT, "storage", "allow", "h1", "h0", "--dry-run", env={
+        "WEFT_CONSOLE": console.folder}).stdout
 
 
 def test_stalled_clients_hold_up_nobody(fabric):

@@ -12,6 +12,13 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+enum {
+	TOO_MANY_REQUESTS = 429,
+	TRIES = 10,
+	RETRY_US = 200000,
+};
 
 struct exchange {
 	const struct console_client *client;
@@ -176,10 +183,16 @@ json_t *console_client_call(const struct console_client *client, const char *pat
 	char *text = body ? json_dumps(body, JSON_COMPACT) : NULL;
 	json_t *answer = NULL;
 
-	if (body && !text)
-		error_set(error, 0, "out of memory");
-	else
-		answer = converse(&(struct exchange){ .client = client }, path, text, error);
+	error_set(error, 0, "out of memory");
+	/* A script's loop can outrun the console's rate of changes. */
+	for (unsigned try = 0; (text || !body) && try < TRIES; try++) {
+		struct exchange exchange = { .client = client };
+
+		answer = converse(&exchange, path, text, error);
+		if (exchange.status != TOO_MANY_REQUESTS)
+			break;
+		usleep(RETRY_US);
+	}
 	json_decref(body);
 	free(text);
 	return answer;

@@ -181,6 +181,7 @@ static int announce(const struct up *up, uint64_t start_ns)
 	struct console_client console;
 	json_t *status;
 
+	unsetenv("WEFT_CONSOLE"); /* the new fabric's is the one to announce */
 	if (client_ask(json_pack("{ss}", "command", "status"), &status))
 		return CLI_FAILED;
 	if (up->json) {

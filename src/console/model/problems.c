@@ -93,7 +93,9 @@ static void check_down_link(struct problems *problems, const struct view *view,
 static void check_link(struct problems *problems, const struct view *view,
 		       const struct view_link *link)
 {
-	uint32_t port = link->ends[0];
+	/* The end that the operator has taken out of service is the one to put back. */
+	uint32_t reason = link->state == LINK_DISABLED ? SM_PORT_DISABLED : SM_PORT_DRAINED;
+	uint32_t port = link->ends[(view_port(view, link->ends[1])->flags & reason) != 0];
 	char what[128];
 
 	if (link->state == LINK_DOWN)
