@@ -10,7 +10,7 @@ PYTEST = WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest
 LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure product demo install test test-slow test-guest test-sanitized fuzz
+.PHONY: all configure product demo install test test-slow test-guest test-sanitized fuzz soak
 .PHONY: deb bench lint types format clean
 
 all: configure
@@ -60,6 +60,13 @@ fuzz:
 	@CC=clang $(MAKE) configure BUILD=$(BUILD)-fuzz MESON_FLAGS='$(FUZZ_FLAGS)'
 	ninja -C $(BUILD)-fuzz fuzzers
 	@$(PYTHON) tests/fuzz/run.py --build $(BUILD)-fuzz $(if $(SECONDS),--seconds $(SECONDS)) $(ARGS)
+
+MINUTES ?= 20
+
+soak:
+	@scripts/install-packages build test
+	@$(MAKE) all
+	@WEFT_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/soak/run.py --minutes $(MINUTES) $(ARGS)
 
 # The shell leaves the ~ of PREFIX=~/weft alone.
 install: product

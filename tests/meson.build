@@ -16,3 +16,4 @@ foreach area : ['fabric', 'hca', 'verbs', 'sm', 'sa', 'lnet', 'dat']
 endforeach
 
 subdir('fuzz')
+subdir('soak')

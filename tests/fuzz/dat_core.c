@@ -100,10 +100,8 @@ int dapl_ep_probe(struct dapl_ep *ep UNUSED)
 	return 0;
 }
 
-int wrapped_connect_qp(struct ibv_qp *qp, const struct rdma_port *port,
-		       const struct rdma_rc_link *plan) __asm__("__wrap_rdma_rc_connect");
 
-int wrapped_connect_qp(struct ibv_qp *qp UNUSED, const struct rdma_port *port UNUSED,
+WRAPPER(rdma_rc_connect, int, struct ibv_qp *qp UNUSED, const struct rdma_port *port UNUSED,
 		       const struct rdma_rc_link *plan)
 {
 	check(plan->peer_qpn && plan->peer_qpn < 1 << 24);

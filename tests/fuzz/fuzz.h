@@ -18,6 +18,11 @@ void fuzz_seed(const void *data, size_t size);
 #define check(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
 __attribute__((noreturn)) void fuzz_fail(const char *file, int line, const char *what);
 
+/* Defines what takes the place of a function that meson.build lists as wrapped. */
+#define WRAPPER(name, type, ...)                                                                   \
+	type wrapped_##name(__VA_ARGS__) __asm__("__wrap_" #name);                                 \
+	type wrapped_##name(__VA_ARGS__)
+
 /* Whether `rc` is 0. A refusal must come with a message, which this clears. */
 bool accepted(int rc, struct error *error);
 

@@ -5,10 +5,9 @@
 
 #include <netdb.h>
 
-int wrapped_getaddrinfo(void) __asm__("__wrap_getaddrinfo");
 
 /* No name from an input goes to a resolver. */
-int wrapped_getaddrinfo(void)
+WRAPPER(getaddrinfo, int, void)
 {
 	return EAI_NONAME;
 }

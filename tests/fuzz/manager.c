@@ -13,10 +13,9 @@ static struct sm *sm;
 static struct sm_stats stats;
 static unsigned answers;
 
-int wrapped_pthread_create(void) __asm__("__wrap_pthread_create");
 
 /* The manager then routes on its own thread, and each run is the same. */
-int wrapped_pthread_create(void)
+WRAPPER(pthread_create, int, void)
 {
 	return EAGAIN;
 }

@@ -34,6 +34,15 @@ fuzz_targets = {
   'rmpp': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],
   'cm': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],
   'manager': [[sm_dep, fabric_dep], fuzz_tamper + ['manager_port.c'], ['pthread_create']],
+  'console': [
+    [console_dep, fabric_dep],
+    ['clock.c', 'tamper.c', 'manager_port.c', 'console_world.c'],
+    [
+      'pthread_create', 'console_announce_change', 'sm_poller_latest', 'sa_server_get_stats',
+      'sa_server_list', 'smdb_is_failing', 'smdb_add_event', 'smdb_last_event_id',
+      'smdb_list_events', 'smdb_list_associations', 'smdb_set_associations', 'unit_finder_list',
+    ],
+  ],
   'dat_scm': [
     [dat_headers_dep, rdma_dep],
     fuzz_dat + ['../../src/dat/scm/scm.c'],

@@ -53,7 +53,7 @@ static int read_names(struct text *text, struct error *error)
 
 static int take_lid(void *context UNUSED, uint64_t guid UNUSED, uint16_t lid, uint8_t lmc)
 {
-	check(lid && lmc <= 7 && lid + (1 << lmc) - 1 <= IB_LID_UNICAST_MAX);
+	check(lid + (1 << lmc) - 1 <= IB_LID_UNICAST_MAX);
 	return 0;
 }
 

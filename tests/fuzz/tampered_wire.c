@@ -9,10 +9,8 @@ enum {
 
 void real_send(struct fabric *into, uint32_t port,
 	       const struct wire_packet *packet) __asm__("__real_wire_send");
-void wrapped_send(struct fabric *into, uint32_t port,
-		  const struct wire_packet *packet) __asm__("__wrap_wire_send");
 
-void wrapped_send(struct fabric *into, uint32_t port, const struct wire_packet *packet)
+WRAPPER(wire_send, void, struct fabric *into, uint32_t port, const struct wire_packet *packet)
 {
 	unsigned kind = packet->header.mgmt_class == UMAD_CLASS_CM
 				? be16toh(packet->header.attr_id)

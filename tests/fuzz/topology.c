@@ -11,10 +11,8 @@
 static const uint8_t *included;
 static size_t included_size;
 
-int wrapped_text_open(struct text *text, const char *path,
-		      struct error *error) __asm__("__wrap_text_open");
 
-int wrapped_text_open(struct text *text, const char *path, struct error *error)
+WRAPPER(text_open, int, struct text *text, const char *path, struct error *error)
 {
 	return included ? text_from_bytes(text, path, included, included_size, error)
 			: error_at(error, -ENOENT, path, 0, "no such file");

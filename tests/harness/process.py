@@ -148,6 +148,11 @@ class Process:
         """Stdout and then stderr, so far."""
         return _read(self._out) + _read(self._err)
 
+    def stdout_from(self, offset: int) -> bytes:
+        """For following a program that writes a lot."""
+        size = os.fstat(self._out.fileno()).st_size
+        return os.pread(self._out.fileno(), size - offset, offset)
+
     def send(self, line: str) -> None:
         assert self.popen.stdin, "start the process with input=None"
         self.popen.stdin.write(line.encode() + b"\n")
