@@ -51,8 +51,8 @@ static void seed_request(const char *method, const char *path, const char *body)
 {
 	char text[1024];
 
-	fuzz_seed(text, (size_t)snprintf(text, sizeof(text), "%s %s" HEADERS "\n%s", method, path,
-					 body));
+	fuzz_seed(text,
+		  (size_t)snprintf(text, sizeof(text), "%s %s" HEADERS "\n%s", method, path, body));
 }
 
 static void seed_cim(const char *method, const char *parameter)
@@ -77,9 +77,9 @@ static void make_seeds(void)
 		char path[128];
 
 		snprintf(path, sizeof(path), "%.*s%s%s%s", (int)(star - route->path), route->path,
-			 !*star			      ? ""
+			 !*star			       ? ""
 			 : strstr(route->path, "node") ? "h1"
-						      : "h1:1",
+						       : "h1:1",
 			 star + !!*star, route->post ? "" : "?from=h0&to=h1&limit=2");
 		seed_request(route->post ? "POST" : "GET", path,
 			     route->post ? "{\"mode\":\"drained\"}" : "");
@@ -88,7 +88,8 @@ static void make_seeds(void)
 		     "{\"allow\":[{\"target\":\"h1\",\"host\":\"h2\"}],\"deny\":[]}");
 	seed_cim("EnumerateInstances", "'ClassName'><CLASSNAME NAME='CIM_IBPort'/>");
 	seed_cim("GetClass", "'ClassName'><CLASSNAME NAME='CIM_SystemDevice'/>");
-	seed_cim("EnumerateClasses", "'PropertyList'><VALUE.ARRAY><VALUE>Name</VALUE></VALUE.ARRAY>");
+	seed_cim("EnumerateClasses",
+		 "'PropertyList'><VALUE.ARRAY><VALUE>Name</VALUE></VALUE.ARRAY>");
 	seed_cim("GetInstance", instance);
 	seed_cim("Associators", instance);
 	seed_cim("References", instance);

@@ -100,9 +100,8 @@ int dapl_ep_probe(struct dapl_ep *ep UNUSED)
 	return 0;
 }
 
-
 WRAPPER(rdma_rc_connect, int, struct ibv_qp *qp UNUSED, const struct rdma_port *port UNUSED,
-		       const struct rdma_rc_link *plan)
+	const struct rdma_rc_link *plan)
 {
 	check(plan->peer_qpn && plan->peer_qpn < 1 << 24);
 	check(plan->mtu >= IBV_MTU_256 && plan->mtu <= IBV_MTU_4096);

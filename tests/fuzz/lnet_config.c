@@ -5,7 +5,6 @@
 
 #include <netdb.h>
 
-
 /* No name from an input goes to a resolver. */
 WRAPPER(getaddrinfo, int, void)
 {

@@ -13,7 +13,6 @@ static struct sm *sm;
 static struct sm_stats stats;
 static unsigned answers;
 
-
 /* The manager then routes on its own thread, and each run is the same. */
 WRAPPER(pthread_create, int, void)
 {

@@ -11,7 +11,6 @@
 static const uint8_t *included;
 static size_t included_size;
 
-
 WRAPPER(text_open, int, struct text *text, const char *path, struct error *error)
 {
 	return included ? text_from_bytes(text, path, included, included_size, error)

@@ -126,7 +126,8 @@ static bool ask(void)
 	memset(area->sink, GUARD_BYTE, out->bulk_size + GUARD);
 	if (!send_text(REQUEST) || !receive_text(ANSWER))
 		return false;
-	insist(!memcmp(&area->in, out, offsetof(struct message, text)), "another round's answer", 0);
+	insist(!memcmp(&area->in, out, offsetof(struct message, text)), "another round's answer",
+	       0);
 	verify_sink(out, WRITTEN);
 	printf("checked %" PRIu64 "\n", 2 * (out->text_size + out->bulk_size));
 	return true;
@@ -153,7 +154,8 @@ static void converse(const struct sockaddr_in *server)
 	const struct wire_memory memory = { area, &area->in, sizeof(*area), sizeof(area->in) };
 	bool joined = wire_join(server, &memory, &key);
 
-	for (int left = 1 + (int)random_below(&state, ROUNDS_MAX); joined && server && left; left--) {
+	for (int left = 1 + (int)random_below(&state, ROUNDS_MAX); joined && server && left;
+	     left--) {
 		joined = ask();
 		usleep(PAUSE_US);
 	}

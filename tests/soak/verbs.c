@@ -74,9 +74,10 @@ static bool find_peer(const struct sockaddr_in *server)
 bool wire_join(const struct sockaddr_in *server, const struct wire_memory *given, uint64_t *key)
 {
 	struct ibv_qp_init_attr shape = { .cap = { 2, 2, 1, 1, 0 }, .qp_type = IBV_QPT_RC };
-	struct rdma_conn_param terms = {
-		.responder_resources = 1, .initiator_depth = 1, .retry_count = 7, .rnr_retry_count = 7
-	};
+	struct rdma_conn_param terms = { .responder_resources = 1,
+					 .initiator_depth = 1,
+					 .retry_count = 7,
+					 .rnr_retry_count = 7 };
 
 	memory = *given;
 	events = rdma_create_event_channel();

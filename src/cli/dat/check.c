@@ -24,7 +24,8 @@ static int check(struct text *text, json_t *facts, struct error *error)
 	     line++) {
 		usable += dat_conf_is_usable(line);
 		if (line->problem)
-			rc = error_at(error, -EINVAL, text->name, line->number, "%s", line->problem);
+			rc = error_at(error, -EINVAL, text->name, line->number, "%s",
+				      line->problem);
 	}
 	json_object_set_new(facts, "entries", json_integer(usable));
 	json_object_set_new(facts, "ignored", json_integer((json_int_t)conf.count - usable));

@@ -38,8 +38,8 @@ static void judge(const struct listing *listing, const struct dat_conf_line *lin
 			 line->number, line->problem ? line->problem : line->ignored);
 	else if (twin)
 		snprintf(trial->reason, sizeof(trial->reason),
-			 "line %u is used only if the library of line %u does not load", line->number,
-			 twin->number);
+			 "line %u is used only if the library of line %u does not load",
+			 line->number, twin->number);
 	else
 		dat_trial_run(listing->registry, &line->info, trial);
 }
@@ -51,16 +51,16 @@ static json_t *optional_text(const char *text)
 
 static json_t *entry_json(const struct dat_conf_line *line, const struct dat_trial *trial)
 {
-	return json_pack("{so so so so so sb so so so so}", "name", cli_json_text(line->info.ia_name),
-			 "line", line->number ? json_integer(line->number) : json_null(), "api",
-			 line->problem ? json_null()
-				       : json_sprintf("%u.%u", line->info.dapl_version_major,
-						      line->info.dapl_version_minor),
-			 "library", optional_text(line->library), "parameters",
-			 optional_text(line->parameters), "opens", trial->opens, "reason",
-			 optional_text(trial->reason), "device", optional_text(trial->device),
-			 "address", optional_text(trial->address), "port_state",
-			 optional_text(trial->port_state));
+	return json_pack(
+		"{so so so so so sb so so so so}", "name", cli_json_text(line->info.ia_name),
+		"line", line->number ? json_integer(line->number) : json_null(), "api",
+		line->problem ? json_null()
+			      : json_sprintf("%u.%u", line->info.dapl_version_major,
+					     line->info.dapl_version_minor),
+		"library", optional_text(line->library), "parameters",
+		optional_text(line->parameters), "opens", trial->opens, "reason",
+		optional_text(trial->reason), "device", optional_text(trial->device), "address",
+		optional_text(trial->address), "port_state", optional_text(trial->port_state));
 }
 
 static void print_entry(const struct listing *listing, const struct dat_conf_line *line,
@@ -105,15 +105,16 @@ static int list(struct listing *listing, char **names)
 	int status = CLI_OK;
 
 	for (size_t index = 0; index < listing->conf.count; index++)
-		listing->name_width =
-			MAX(listing->name_width, (int)strlen(listing->conf.lines[index].info.ia_name));
+		listing->name_width = MAX(listing->name_width,
+					  (int)strlen(listing->conf.lines[index].info.ia_name));
 	if (!*names && show(listing, NULL) < 0 && !listing->entries)
 		puts("No entries: no dat.conf names any, and this host has no RDMA adapter.");
 	for (; *names; names++) {
 		int opening = show(listing, *names);
 
 		if (opening < 0)
-			cli_fail("there is no entry named %s; 'weft dat list' shows them all", *names);
+			cli_fail("there is no entry named %s; 'weft dat list' shows them all",
+				 *names);
 		if (opening <= 0)
 			status = CLI_FAILED;
 	}
@@ -155,7 +156,8 @@ static const struct cli_command dat_command = {
 	.name = "dat",
 	.arguments = "list [--json] [NAME...]",
 	.summary = "List the DAT adapters, and why each does or does not open",
-	.details = "Shows the entries of $DAT_OVERRIDE or dat.conf, and the usual names of the adapters\n"
+	.details = "Shows the entries of $DAT_OVERRIDE or dat.conf, and the usual names of the "
+		   "adapters\n"
 		   "present, and tries to open each. With names, it fails unless they all open.\n",
 	.run = run,
 };

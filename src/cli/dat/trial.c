@@ -127,7 +127,8 @@ void dat_trial_run(const char *registry, const DAT_PROVIDER_INFO *info, struct d
 	if (child < 0 || waitpid(child, &status, 0) < 0)
 		snprintf(trial->reason, sizeof(trial->reason), "cannot start a process: %m");
 	else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-		snprintf(trial->reason, sizeof(trial->reason), "the provider hung for %d s", TIMEOUT_S);
+		snprintf(trial->reason, sizeof(trial->reason), "the provider hung for %d s",
+			 TIMEOUT_S);
 	else if (WIFSIGNALED(status))
 		snprintf(trial->reason, sizeof(trial->reason), "the provider crashed: %s",
 			 strsignal(WTERMSIG(status)));

@@ -36,7 +36,9 @@ int enter_find_part(enum enter_part part, char found[PATH_MAX], struct error *er
 		[ENTER_DAT_REGISTRY] = { "libdat2.so.2", "dat/libdat2.so.2" },
 	};
 	const char *installed = paths[part][0], *built = paths[part][1];
-	const char *const places[][2] = { { "../" WEFT_LIBDIR, installed }, { "..", built }, { WEFT_LIBDIR, installed } };
+	const char *const places[][2] = { { "../" WEFT_LIBDIR, installed },
+					  { "..", built },
+					  { WEFT_LIBDIR, installed } };
 	char own[PATH_MAX], path[2 * PATH_MAX];
 	int rc = enter_own_path(own, error);
 
@@ -44,11 +46,13 @@ int enter_find_part(enum enter_part part, char found[PATH_MAX], struct error *er
 		return rc;
 	dirname(own);
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		snprintf(path, sizeof(path), "%s/%s/%s", *places[i][0] == '/' ? "" : own, places[i][0], places[i][1]);
+		snprintf(path, sizeof(path), "%s/%s/%s", *places[i][0] == '/' ? "" : own,
+			 places[i][0], places[i][1]);
 		if (realpath(path, found))
 			return 0;
 	}
-	return error_set(error, -ENOENT, "%s/%s/%s is missing; install Weft again", own, places[0][0], installed);
+	return error_set(error, -ENOENT, "%s/%s/%s is missing; install Weft again", own,
+			 places[0][0], installed);
 }
 
 /* Adds to a list of items between colons, unless the item is there. */

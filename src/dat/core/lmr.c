@@ -32,7 +32,8 @@ bool dapl_can_be_zero_based(const void *memory)
 {
 	if (!((uintptr_t)memory % sysconf(_SC_PAGESIZE)))
 		return true;
-	dapl_log(DAPL_LOG_WARNING, "a zero-based region must start on a page, unless it is from dat_rmr_create_for_ep()");
+	dapl_log(DAPL_LOG_WARNING, "a zero-based region must start on a page, unless it is from "
+				   "dat_rmr_create_for_ep()");
 	return false;
 }
 

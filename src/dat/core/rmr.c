@@ -177,7 +177,9 @@ static DAT_RETURN check(const struct dapl_rmr *rmr, const struct binding *bindin
 		return FAILURE(PRIVILEGES_VIOLATION, NO_SUBTYPE);
 	if (rmr->param.rmr_scope == DAT_RMR_SCOPE_EP)
 		return lmr->takes_windows ? DAT_SUCCESS : NOT_SUPPORTED;
-	return binding->va_type == DAT_VA_TYPE_ZB && !dapl_can_be_zero_based(memory_of(binding)) ? BAD_ARGUMENT(3) : DAT_SUCCESS;
+	return binding->va_type == DAT_VA_TYPE_ZB && !dapl_can_be_zero_based(memory_of(binding))
+		       ? BAD_ARGUMENT(3)
+		       : DAT_SUCCESS;
 }
 
 /*

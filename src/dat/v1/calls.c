@@ -15,7 +15,8 @@ enum {
 #define PASS2(name, B)	     PASS(name, (handle, b), DAT_HANDLE handle, B b)
 #define PASS3(name, B, C)    PASS(name, (handle, b, c), DAT_HANDLE handle, B b, C c)
 #define PASS4(name, B, C, D) PASS(name, (handle, b, c, d), DAT_HANDLE handle, B b, C c, D d)
-#define PASS5(name, B, C, D, E) PASS(name, (handle, b, c, d, e), DAT_HANDLE handle, B b, C c, D d, E e)
+#define PASS5(name, B, C, D, E)                                                                    \
+	PASS(name, (handle, b, c, d, e), DAT_HANDLE handle, B b, C c, D d, E e)
 
 /* clang-format off */
 PASS2(get_handle_type, DAT_HANDLE_TYPE *)
@@ -92,14 +93,15 @@ static DAT_RETURN convert(DAT_LMR_TRIPLET *out, DAT_COUNT count, const struct da
 	for (; count--; in++) {
 		if (in->segment_length > UINT32_MAX)
 			return FAILURE(LENGTH_ERROR, NO_SUBTYPE);
-		*out++ = (DAT_LMR_TRIPLET){ in->virtual_address, in->segment_length, in->lmr_context };
+		*out++ = (DAT_LMR_TRIPLET){ in->virtual_address, in->segment_length,
+					    in->lmr_context };
 	}
 	return DAT_SUCCESS;
 }
 
 #define REMOTE(old)                                                                                \
-	((old) ? &(DAT_RMR_TRIPLET){ (old)->target_address, MIN((old)->segment_length, UINT32_MAX), \
-				     (old)->rmr_context }                                          \
+	((old) ? &(DAT_RMR_TRIPLET){ (old)->target_address,                                        \
+				     MIN((old)->segment_length, UINT32_MAX), (old)->rmr_context }  \
 	       : NULL)
 
 #define POST(name, arguments, ...)                                                                 \
@@ -144,8 +146,9 @@ CALL(lmr_sync_rdma_write, DAT_IA_HANDLE ia, const struct dat1_lmr_triplet *old, 
 }
 
 /* Given no local region, Weft's providers find it by its key. */
-CALL(rmr_bind, DAT_RMR_HANDLE rmr, const struct dat1_lmr_triplet *old, DAT_MEM_PRIV_FLAGS privileges,
-     DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie, DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT *key)
+CALL(rmr_bind, DAT_RMR_HANDLE rmr, const struct dat1_lmr_triplet *old,
+     DAT_MEM_PRIV_FLAGS privileges, DAT_EP_HANDLE ep, DAT_RMR_COOKIE cookie,
+     DAT_COMPLETION_FLAGS flags, DAT_RMR_CONTEXT *key)
 {
 	DAT_LMR_TRIPLET range;
 

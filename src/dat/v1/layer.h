@@ -17,13 +17,13 @@
 void *dat1_find(const char *name);
 
 /* Defines dat2_NAME, and starts the definition of dat1_NAME(). */
-#define CALL(name, ...) \
-	static __typeof__(dat_##name) *dat2_##name; \
-	__attribute__((constructor)) static void find_##name(void) \
-	{ \
-		dat2_##name = dat1_find("dat_" #name); \
-	} \
-	DAT_RETURN dat1_##name(__VA_ARGS__) __asm__("dat_" #name); \
+#define CALL(name, ...)                                                                            \
+	static __typeof__(dat_##name) *dat2_##name;                                                \
+	__attribute__((constructor)) static void find_##name(void)                                 \
+	{                                                                                          \
+		dat2_##name = dat1_find("dat_" #name);                                             \
+	}                                                                                          \
+	DAT_RETURN dat1_##name(__VA_ARGS__) __asm__("dat_" #name);                                 \
 	DAT_RETURN dat1_##name(__VA_ARGS__)
 
 enum {

@@ -13,7 +13,8 @@ enum {
 };
 
 /* The subtypes that 2.0 added, in order. */
-static const DAT_RETURN_SUBTYPE added[] = { DAT_INVALID_HANDLE_CSP, DAT_INVALID_STATE_SRQ_SHUTDOWN };
+static const DAT_RETURN_SUBTYPE added[] = { DAT_INVALID_HANDLE_CSP,
+					    DAT_INVALID_STATE_SRQ_SHUTDOWN };
 
 void *dat1_find(const char *name)
 {
@@ -65,15 +66,16 @@ static bool rename_adapter(const char *name, char out[DAT_NAME_MAX_LENGTH])
 }
 
 /* A line for 1.2 comes first, then one for 2.0 of the same name, then one of the newer name. */
-CALL(ia_openv, DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd, DAT_IA_HANDLE *ia,
-     DAT_UINT32 major, DAT_UINT32 minor, DAT_BOOLEAN thread_safe)
+CALL(ia_openv, DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE *async_evd,
+     DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor, DAT_BOOLEAN thread_safe)
 {
 	char renamed[DAT_NAME_MAX_LENGTH];
 	DAT_RETURN status;
 
 	if (major != DAT1_MAJOR || minor > DAT1_MINOR)
-		return dat1_result(major == DAT1_MAJOR ? FAILURE(PROVIDER_NOT_FOUND, MINOR_NOT_FOUND)
-						       : FAILURE(PROVIDER_NOT_FOUND, MAJOR_NOT_FOUND));
+		return dat1_result(major == DAT1_MAJOR
+					   ? FAILURE(PROVIDER_NOT_FOUND, MINOR_NOT_FOUND)
+					   : FAILURE(PROVIDER_NOT_FOUND, MAJOR_NOT_FOUND));
 	status = dat2_ia_openv(name, async_qlen, async_evd, ia, major, DAT1_MINOR, thread_safe);
 	if (DAT_GET_TYPE(status) == DAT_PROVIDER_NOT_FOUND)
 		status = dat2_ia_openv(name, async_qlen, async_evd, ia, DAT_VERSION_MAJOR,

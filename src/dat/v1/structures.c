@@ -47,9 +47,9 @@ CALL(ia_query, DAT_IA_HANDLE ia, DAT_EVD_HANDLE *async_evd, DAT_IA_ATTR_MASK ia_
 {
 	DAT_PROVIDER_ATTR provider;
 	DAT_IA_ATTR attr;
-	DAT_RETURN status = dat2_ia_query(ia, async_evd, ia_mask ? DAT_IA_FIELD_ALL : 0,
-					  old_ia ? &attr : NULL, provider_mask ? DAT_PROVIDER_FIELD_ALL : 0,
-					  old_provider ? &provider : NULL);
+	DAT_RETURN status = dat2_ia_query(
+		ia, async_evd, ia_mask ? DAT_IA_FIELD_ALL : 0, old_ia ? &attr : NULL,
+		provider_mask ? DAT_PROVIDER_FIELD_ALL : 0, old_provider ? &provider : NULL);
 
 	if (!status && ia_mask && old_ia)
 		old_ia_attr(old_ia, &attr);
@@ -83,19 +83,20 @@ static void old_rmr_param(struct dat1_rmr_param *old, const DAT_RMR_PARAM *param
 {
 	const DAT_LMR_TRIPLET *range = &param->lmr_triplet;
 
-	*old = (struct dat1_rmr_param){
-		param->ia_handle, param->pz_handle,
-		{ range->lmr_context, 0, range->virtual_address, range->segment_length },
-		param->mem_priv,  param->rmr_context
-	};
+	*old = (struct dat1_rmr_param){ param->ia_handle,
+					param->pz_handle,
+					{ range->lmr_context, 0, range->virtual_address,
+					  range->segment_length },
+					param->mem_priv,
+					param->rmr_context };
 }
 
 static void old_srq_param(struct dat1_srq_param *old, const DAT_SRQ_PARAM *param)
 {
 	COPY(old, param, ia_handle, outstanding_dto_count);
-	old->srq_state = (DAT_SRQ_STATE)(param->srq_state == DAT_SRQ_STATE_OPERATIONAL
-						 ? DAT1_SRQ_OPERATIONAL
-						 : DAT1_SRQ_ERROR);
+	old->srq_state =
+		(DAT_SRQ_STATE)(param->srq_state == DAT_SRQ_STATE_OPERATIONAL ? DAT1_SRQ_OPERATIONAL
+									      : DAT1_SRQ_ERROR);
 }
 
 static void old_cno_param(struct dat1_cno_param *old, const DAT_CNO_PARAM *param)
@@ -104,7 +105,8 @@ static void old_cno_param(struct dat1_cno_param *old, const DAT_CNO_PARAM *param
 }
 
 #define COPY_EP_ATTR(to, from)                                                                     \
-	((to)->service_type = (from)->service_type, COPY(to, from, qos, ep_transport_specific_count), \
+	((to)->service_type = (from)->service_type,                                                \
+	 COPY(to, from, qos, ep_transport_specific_count),                                         \
 	 COPY(to, from, ep_transport_specific, ep_provider_specific))
 
 static void old_ep_param(struct dat1_ep_param *old, const DAT_EP_PARAM *param)
@@ -149,8 +151,8 @@ CALL(ep_create_with_srq, DAT_IA_HANDLE ia, DAT_PZ_HANDLE pz, DAT_EVD_HANDLE rece
 {
 	DAT_EP_ATTR attr;
 
-	return dat1_result(dat2_ep_create_with_srq(ia, pz, receive_evd, request_evd, connect_evd, srq,
-						   new_ep_attr(&attr, old), ep));
+	return dat1_result(dat2_ep_create_with_srq(ia, pz, receive_evd, request_evd, connect_evd,
+						   srq, new_ep_attr(&attr, old), ep));
 }
 
 CALL(ep_modify, DAT_EP_HANDLE ep, DAT_EP_PARAM_MASK mask, const struct dat1_ep_param *old)

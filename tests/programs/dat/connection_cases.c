@@ -32,7 +32,8 @@ static void states_and_private_data(void)
 	GIVES(dat_ep_post_send(client.ep, 0, NULL, COOKIE(0), 0), INVALID_STATE);
 	GIVES(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG), INVALID_STATE);
 	ask(client.ep, "knock");
-	arrival = EXPECT(server.arrivals, CONNECTION_REQUEST_EVENT).event_data.cr_arrival_event_data;
+	arrival =
+		EXPECT(server.arrivals, CONNECTION_REQUEST_EVENT).event_data.cr_arrival_event_data;
 	CHECK(arrival.conn_qual == server.qualifier && arrival.sp_handle.psp_handle == server.psp);
 	CHECK(state_of(client.ep) == DAT_EP_STATE_ACTIVE_CONNECTION_PENDING);
 	OK(dat_cr_query(arrival.cr_handle, DAT_CR_FIELD_ALL, &request));
@@ -40,11 +41,14 @@ static void states_and_private_data(void)
 	CHECK(request.remote_ia_address_ptr->sa_family == client.address.sin6_family);
 	OK(dat_cr_accept(arrival.cr_handle, server.ep, 6, "enter"));
 	GIVES(dat_cr_reject(arrival.cr_handle, 0, NULL), INVALID_HANDLE);
-	CHECK(!strcmp(data_of(EXPECT(client.connections, CONNECTION_EVENT_ESTABLISHED)).private_data,
-		      "enter"));
-	CHECK(data_of(EXPECT(server.connections, CONNECTION_EVENT_ESTABLISHED)).ep_handle == server.ep);
+	CHECK(!strcmp(
+		data_of(EXPECT(client.connections, CONNECTION_EVENT_ESTABLISHED)).private_data,
+		"enter"));
+	CHECK(data_of(EXPECT(server.connections, CONNECTION_EVENT_ESTABLISHED)).ep_handle ==
+	      server.ep);
 	OK(dat_ep_query(client.ep, DAT_EP_FIELD_ALL, &param));
-	CHECK(param.ep_state == DAT_EP_STATE_CONNECTED && param.remote_port_qual == server.qualifier);
+	CHECK(param.ep_state == DAT_EP_STATE_CONNECTED &&
+	      param.remote_port_qual == server.qualifier);
 	CHECK(param.ia_handle == client.ia && param.pz_handle == client.pz);
 	GIVES(dat_ep_reset(client.ep), INVALID_STATE);
 	GIVES(dat_ep_modify(client.ep, DAT_EP_FIELD_PZ_HANDLE, &param), INVALID_STATE);
@@ -60,8 +64,8 @@ static void the_most_private_data(void)
 	open_both();
 	OK(dat_ia_query(client.ia, NULL, 0, NULL, DAT_PROVIDER_FIELD_ALL, &attr));
 	memset(data, 'x', attr.max_private_data_size - 1);
-	GIVES(dat_ep_connect(client.ep, (DAT_IA_ADDRESS_PTR)&server.address, server.qualifier, PATIENCE,
-			     attr.max_private_data_size + 1, data, 0, 0),
+	GIVES(dat_ep_connect(client.ep, (DAT_IA_ADDRESS_PTR)&server.address, server.qualifier,
+			     PATIENCE, attr.max_private_data_size + 1, data, 0, 0),
 	      INVALID_PARAMETER);
 	ask(client.ep, data);
 	OK(dat_cr_query(next_request(), DAT_CR_FIELD_ALL, &request));
@@ -104,16 +108,19 @@ static void freeing_and_closing_disconnect(void)
 	second = new_ep(&client, NULL);
 	connect_eps(second, new_ep(&server, NULL));
 	OK(dat_ep_free(server.ep));
-	CHECK(data_of(EXPECT(client.connections, CONNECTION_EVENT_DISCONNECTED)).ep_handle == client.ep);
+	CHECK(data_of(EXPECT(client.connections, CONNECTION_EVENT_DISCONNECTED)).ep_handle ==
+	      client.ep);
 	close_side(&server);
-	CHECK(data_of(EXPECT(client.connections, CONNECTION_EVENT_DISCONNECTED)).ep_handle == second);
+	CHECK(data_of(EXPECT(client.connections, CONNECTION_EVENT_DISCONNECTED)).ep_handle ==
+	      second);
 }
 
 static void a_graceful_disconnect_waits_for_sends(void)
 {
 	join();
 	strcpy(client.buffer, "last words");
-	OK(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 16), COOKIE(1), DAT_COMPLETION_SUPPRESS_FLAG));
+	OK(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 16), COOKIE(1),
+			    DAT_COMPLETION_SUPPRESS_FLAG));
 	OK(dat_ep_disconnect(client.ep, DAT_CLOSE_GRACEFUL_FLAG));
 	CHECK(stays_empty(client.connections));
 	CHECK(state_of(client.ep) == DAT_EP_STATE_DISCONNECT_PENDING);
@@ -130,11 +137,11 @@ static void rejection_carries_private_data(void)
 	open_both();
 	ask(client.ep, NULL);
 	OK(dat_cr_reject(next_request(), 5, "busy"));
-	CHECK(!strcmp(data_of(EXPECT(client.connections, CONNECTION_EVENT_PEER_REJECTED)).private_data,
-		      "busy"));
+	CHECK(!strcmp(
+		data_of(EXPECT(client.connections, CONNECTION_EVENT_PEER_REJECTED)).private_data,
+		"busy"));
 	CHECK(state_of(client.ep) == DAT_EP_STATE_DISCONNECTED);
 }
-
 
 static void nobody_listens(void)
 {
@@ -181,8 +188,8 @@ static void an_accept_after_the_requester_has_gone(void)
 static void an_unanswered_request_times_out(void)
 {
 	open_both();
-	OK(dat_ep_connect(client.ep, (DAT_IA_ADDRESS_PTR)&server.address, server.qualifier, MOMENT, 0,
-			  NULL, 0, 0));
+	OK(dat_ep_connect(client.ep, (DAT_IA_ADDRESS_PTR)&server.address, server.qualifier, MOMENT,
+			  0, NULL, 0, 0));
 	EXPECT(client.connections, CONNECTION_EVENT_TIMED_OUT);
 }
 
@@ -267,7 +274,8 @@ static void a_common_service_point(void)
 	OK(dat_csp_create(server.ia, &comm, (void *)&address, server.arrivals, &csp));
 	OK(dat_csp_query(csp, DAT_CSP_FIELD_ALL, &param));
 	memcpy(&address, param.address_ptr, sizeof(address));
-	GIVES(dat_csp_create(server.ia, &comm, (void *)&address, server.arrivals, &second), PORT_IN_USE);
+	GIVES(dat_csp_create(server.ia, &comm, (void *)&address, server.arrivals, &second),
+	      PORT_IN_USE);
 	CHECK(inet_aton(getenv("OWN_ADDRESS"), &address.sin_addr));
 	OK(dat_ep_common_connect(client.ep, (void *)&address, PATIENCE, 0, NULL));
 	OK(dat_cr_accept(next_request(), server.ep, 0, NULL));

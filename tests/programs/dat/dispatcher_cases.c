@@ -62,7 +62,8 @@ static pthread_t start_waiter(DAT_EVD_HANDLE evd)
 	DAT_COUNT more;
 
 	CHECK(!pthread_create(&thread, NULL, wait_for_ever, evd));
-	while (DAT_GET_SUBTYPE(dat_evd_wait(evd, 0, 1, &event, &more)) != DAT_INVALID_STATE_EVD_WAITER)
+	while (DAT_GET_SUBTYPE(dat_evd_wait(evd, 0, 1, &event, &more)) !=
+	       DAT_INVALID_STATE_EVD_WAITER)
 		usleep(100);
 	return thread;
 }
@@ -79,8 +80,8 @@ static void a_waiter_is_woken_in_every_way(void)
 {
 	open_side(&client);
 	for (int with_queue = 0; with_queue < 2; with_queue++) {
-		DAT_EVD_HANDLE evd =
-			new_evd(&client, 4, DAT_EVD_SOFTWARE_FLAG | (with_queue ? DAT_EVD_DTO_FLAG : 0));
+		DAT_EVD_HANDLE evd = new_evd(
+			&client, 4, DAT_EVD_SOFTWARE_FLAG | (with_queue ? DAT_EVD_DTO_FLAG : 0));
 		pthread_t waiter = start_waiter(evd);
 
 		OK(post_number(evd, 1));
@@ -108,7 +109,8 @@ static void send_one(DAT_COMPLETION_FLAGS flags)
 
 static void only_a_solicited_message_wakes_the_waiter(void)
 {
-	DAT_EP_PARAM param = { .ep_attr.recv_completion_flags = DAT_COMPLETION_SOLICITED_WAIT_FLAG };
+	DAT_EP_PARAM param = { .ep_attr.recv_completion_flags =
+				       DAT_COMPLETION_SOLICITED_WAIT_FLAG };
 	pthread_t waiter;
 
 	open_both();
@@ -218,8 +220,8 @@ static void an_agent_is_called_and_may_call(void)
 		CHECK(!sem_wait(&called));
 	}
 	/* The agent's thread runs this adapter's timers too, so by then it has returned. */
-	OK(dat_ep_connect(new_ep(&server, NULL), (void *)&server.address, server.qualifier, 1, 0, NULL,
-			  0, 0));
+	OK(dat_ep_connect(new_ep(&server, NULL), (void *)&server.address, server.qualifier, 1, 0,
+			  NULL, 0, 0));
 	EXPECT(server.connections, CONNECTION_EVENT_TIMED_OUT);
 }
 

@@ -19,17 +19,20 @@ static void atomics_and_immediate_data(void)
 	target = (uint64_t *)server.buffer;
 	result = (uint64_t *)client.buffer;
 	*target = 40;
-	OK(dat_ib_post_fetch_and_add(client.ep, 2, LOCAL(client, 0, 8), COOKIE(1), REMOTE(server, 0, 8), 0));
+	OK(dat_ib_post_fetch_and_add(client.ep, 2, LOCAL(client, 0, 8), COOKIE(1),
+				     REMOTE(server, 0, 8), 0));
 	CHECK(extension_of(EXPECT(client.requests, IB_DTO_EVENT)).type == DAT_IB_FETCH_AND_ADD);
 	CHECK(*result == 40 && *target == 42);
-	OK(dat_ib_post_cmp_and_swap(client.ep, 42, 7, LOCAL(client, 0, 8), COOKIE(2), REMOTE(server, 0, 8), 0));
+	OK(dat_ib_post_cmp_and_swap(client.ep, 42, 7, LOCAL(client, 0, 8), COOKIE(2),
+				    REMOTE(server, 0, 8), 0));
 	CHECK(extension_of(EXPECT(client.requests, IB_DTO_EVENT)).type == DAT_IB_CMP_AND_SWAP);
 	CHECK(*result == 42 && *target == 7);
-	GIVES(dat_ib_post_fetch_and_add(client.ep, 2, LOCAL(client, 0, 8), COOKIE(1), REMOTE(server, 4, 8), 0),
+	GIVES(dat_ib_post_fetch_and_add(client.ep, 2, LOCAL(client, 0, 8), COOKIE(1),
+					REMOTE(server, 4, 8), 0),
 	      INVALID_PARAMETER);
 	OK(dat_ep_post_recv(server.ep, 0, NULL, COOKIE(3), 0));
-	OK(dat_ib_post_rdma_write_immed(client.ep, 1, LOCAL(client, 0, 8), COOKIE(4), REMOTE(server, 0, 8),
-					0x11223344, 0));
+	OK(dat_ib_post_rdma_write_immed(client.ep, 1, LOCAL(client, 0, 8), COOKIE(4),
+					REMOTE(server, 0, 8), 0x11223344, 0));
 	data = extension_of(EXPECT(server.receives, IB_DTO_EVENT));
 	CHECK(data.type == DAT_IB_RDMA_WRITE_IMMED_DATA && data.val.immed.data == 0x11223344);
 	CHECK(*target == 42);
@@ -68,7 +71,8 @@ static void a_light_open_and_no_collectives(void)
 	DAT_PZ_HANDLE pz;
 	DAT_IA_ATTR attr;
 
-	OK(dat_ib_open_query(adapter, &ia, DAT_IA_FIELD_ALL, &attr, DAT_PROVIDER_FIELD_ALL, &provider));
+	OK(dat_ib_open_query(adapter, &ia, DAT_IA_FIELD_ALL, &attr, DAT_PROVIDER_FIELD_ALL,
+			     &provider));
 	CHECK(attr.max_eps > 0 && !strcmp(provider.provider_name, adapter));
 	GIVES(dat_pz_create(ia, &pz), INVALID_HANDLE);
 	OK(dat_ib_close_query(ia));
@@ -110,7 +114,8 @@ static void send_datagram(struct side *from, struct side *to, DAT_IB_EXTENSION_E
 	event = EXPECT(to->receives, IB_DTO_EVENT);
 	CHECK(extension_of(event).type == DAT_IB_UD_RECV && !strcmp(to->buffer + 140, "datagram"));
 	CHECK(event.event_data.dto_completion_event_data.transfered_length == 49);
-	GIVES(dat_ib_post_send_ud(from->ep, 1, LOCAL(*from, 0, 5000), &found->remote_ah, COOKIE(2), 0),
+	GIVES(dat_ib_post_send_ud(from->ep, 1, LOCAL(*from, 0, 5000), &found->remote_ah, COOKIE(2),
+				  0),
 	      LENGTH_ERROR);
 	OK(dat_ib_ud_cm_free(from->ep, found->context));
 	GIVES(dat_ib_ud_cm_free(from->ep, found->context), INVALID_PARAMETER);

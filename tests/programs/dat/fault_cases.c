@@ -120,9 +120,9 @@ static void two_processes_register_one_region(void)
 	OK(dat_lmr_query(client.lmr, DAT_LMR_FIELD_ALL, &param));
 	CHECK(!strcmp(*param.region_desc.for_shared_memory.shared_memory_id, shared_id));
 	memset(shared, 's', 1000);
-	OK(dat_ep_post_rdma_write(client.ep, 1,
-				  &(DAT_LMR_TRIPLET){ (uintptr_t)shared, 1000, client.local_key },
-				  COOKIE(1), &(DAT_RMR_TRIPLET){ (uintptr_t)shared + 2000, 1000, key }, 0));
+	OK(dat_ep_post_rdma_write(
+		client.ep, 1, &(DAT_LMR_TRIPLET){ (uintptr_t)shared, 1000, client.local_key },
+		COOKIE(1), &(DAT_RMR_TRIPLET){ (uintptr_t)shared + 2000, 1000, key }, 0));
 	COMPLETES(client.requests, 1, SUCCESS);
 	CHECK(!memcmp(shared, shared + 2000, 1000));
 	close_side(&client);
@@ -179,9 +179,10 @@ static void too_little_locked_memory(void)
 
 	CHECK(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 1 << 20, 1 << 20 }));
 	open_side(&client);
-	GIVES(dat_lmr_create(client.ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ map_shared(size) },
-			     size, client.pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &client.lmr, NULL,
-			     NULL, NULL, NULL),
+	GIVES(dat_lmr_create(client.ia, DAT_MEM_TYPE_VIRTUAL,
+			     (DAT_REGION_DESCRIPTION){ map_shared(size) }, size, client.pz,
+			     DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &client.lmr, NULL, NULL, NULL,
+			     NULL),
 	      INSUFFICIENT_RESOURCES);
 }
 

@@ -16,8 +16,8 @@ static void try_as_adapter(DAT_HANDLE bad)
 	REFUSED(dat_ia_query(bad, NULL, 0, NULL, 0, NULL));
 	REFUSED(dat_ia_close(bad, DAT_CLOSE_ABRUPT_FLAG));
 	REFUSED(dat_pz_create(bad, OUT_));
-	REFUSED(dat_lmr_create(bad, 0, (DAT_REGION_DESCRIPTION){ out }, 8, client.pz, 0, 0, OUT_, NULL,
-			       NULL, NULL, NULL));
+	REFUSED(dat_lmr_create(bad, 0, (DAT_REGION_DESCRIPTION){ out }, 8, client.pz, 0, 0, OUT_,
+			       NULL, NULL, NULL, NULL));
 	REFUSED(dat_lmr_sync_rdma_read(bad, NULL, 0));
 	REFUSED(dat_lmr_sync_rdma_write(bad, NULL, 0));
 	REFUSED(dat_ep_create(bad, client.pz, NULL, NULL, NULL, NULL, OUT_));
@@ -97,7 +97,8 @@ static void try_as_the_rest(DAT_HANDLE bad)
 	REFUSED(dat_srq_resize(bad, 1));
 	REFUSED(dat_srq_set_lw(bad, 1));
 	REFUSED(dat_srq_free(bad));
-	REFUSED(dat_ep_create_with_srq(client.ia, client.pz, client.receives, NULL, NULL, bad, NULL, OUT_));
+	REFUSED(dat_ep_create_with_srq(client.ia, client.pz, client.receives, NULL, NULL, bad, NULL,
+				       OUT_));
 	REFUSED(dat_psp_query(bad, 0, OUT_));
 	REFUSED(dat_psp_free(bad));
 	REFUSED(dat_rsp_query(bad, 0, OUT_));
@@ -140,7 +141,8 @@ static void try_everywhere(DAT_HANDLE bad)
 
 static void try_all_of(struct side side)
 {
-	const DAT_HANDLE handles[] = { side.ia, side.pz, side.lmr, side.ep, side.requests, side.async };
+	const DAT_HANDLE handles[] = { side.ia, side.pz,       side.lmr,
+				       side.ep, side.requests, side.async };
 
 	for (size_t index = 0; index < ARRAY_SIZE(handles); index++)
 		try_everywhere(handles[index]);
@@ -204,8 +206,8 @@ static void contexts_and_a_graceful_close(void)
 
 static DAT_PROVIDER own_table, *own_adapter = &own_table;
 
-static DAT_RETURN own_open(UNUSED DAT_NAME_PTR name, UNUSED DAT_COUNT qlen, UNUSED DAT_EVD_HANDLE *evd,
-			   DAT_IA_HANDLE *ia)
+static DAT_RETURN own_open(UNUSED DAT_NAME_PTR name, UNUSED DAT_COUNT qlen,
+			   UNUSED DAT_EVD_HANDLE *evd, DAT_IA_HANDLE *ia)
 {
 	*ia = &own_adapter;
 	return DAT_SUCCESS;

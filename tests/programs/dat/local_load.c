@@ -8,7 +8,8 @@ int main(int argc, char **argv)
 	for (int round = 0; argc == 3 && round < 2; round++) {
 		void *library = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
 		__typeof__(dat_ia_openv) *open_ia = library ? dlsym(library, "dat_ia_openv") : NULL;
-		__typeof__(dat_ia_close) *close_ia = library ? dlsym(library, "dat_ia_close") : NULL;
+		__typeof__(dat_ia_close) *close_ia =
+			library ? dlsym(library, "dat_ia_close") : NULL;
 		DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
 		DAT_IA_HANDLE ia;
 

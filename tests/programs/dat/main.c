@@ -2,7 +2,9 @@
 /* cases ADAPTER GROUP[.CASE]...: runs them in turn. With no argument, it lists them. */
 #include "side.h"
 
-#define GROUPS(X) X(connection) X(dispatcher) X(extension) X(datagram) X(fault) X(handle) X(memory) X(transfer) X(special)
+#define GROUPS(X)                                                                                  \
+	X(connection)                                                                              \
+	X(dispatcher) X(extension) X(datagram) X(fault) X(handle) X(memory) X(transfer) X(special)
 #define DECLARE(name) extern const struct test_case name##_cases[];
 #define ENTRY(name)   { #name, name##_cases },
 

@@ -30,7 +30,8 @@ static void a_region_of_a_region_has_its_own_rights(void)
 	OK(dat_lmr_query(server.lmr, DAT_LMR_FIELD_ALL, &param));
 	CHECK(param.registered_address == (uintptr_t)server.buffer && param.length == BUFFER_SIZE);
 	OK(dat_lmr_sync_rdma_read(server.ia, LOCAL(server, 8, 8), 1));
-	GIVES(dat_lmr_sync_rdma_write(server.ia, LOCAL(server, BUFFER_SIZE, 8), 1), INVALID_PARAMETER);
+	GIVES(dat_lmr_sync_rdma_write(server.ia, LOCAL(server, BUFFER_SIZE, 8), 1),
+	      INVALID_PARAMETER);
 	GIVES(dat_pz_free(server.pz), INVALID_STATE);
 	write_word((uintptr_t)server.buffer, server.remote_key);
 	COMPLETES(client.requests, 1, ERR_REMOTE_ACCESS);
@@ -39,8 +40,10 @@ static void a_region_of_a_region_has_its_own_rights(void)
 static void a_zero_based_region(void)
 {
 	join();
-	GIVES(register_as(&server, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ server.buffer + 1 },
-		       DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_ZB), INVALID_PARAMETER);
+	GIVES(register_as(&server, DAT_MEM_TYPE_VIRTUAL,
+			  (DAT_REGION_DESCRIPTION){ server.buffer + 1 }, DAT_MEM_PRIV_ALL_FLAG,
+			  DAT_VA_TYPE_ZB),
+	      INVALID_PARAMETER);
 	OK(register_as(&server, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ server.buffer },
 		       DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_ZB));
 	write_word(100, server.remote_key);
@@ -57,9 +60,10 @@ static DAT_RMR_CONTEXT bind_part(DAT_RMR_HANDLE rmr, DAT_SEG_LENGTH length, DAT_
 	DAT_RMR_BIND_COMPLETION_EVENT_DATA result;
 	DAT_RMR_CONTEXT key;
 
-	OK(dat_rmr_bind(rmr, server.lmr, LOCAL(server, PART, length), DAT_MEM_PRIV_ALL_FLAG, va_type,
-			server.ep, COOKIE(9), 0, &key));
-	result = EXPECT(server.requests, RMR_BIND_COMPLETION_EVENT).event_data.rmr_completion_event_data;
+	OK(dat_rmr_bind(rmr, server.lmr, LOCAL(server, PART, length), DAT_MEM_PRIV_ALL_FLAG,
+			va_type, server.ep, COOKIE(9), 0, &key));
+	result = EXPECT(server.requests, RMR_BIND_COMPLETION_EVENT)
+			 .event_data.rmr_completion_event_data;
 	CHECK(result.rmr_handle == rmr && result.user_cookie.as_64 == 9 && !result.status);
 	return key;
 }
@@ -72,8 +76,8 @@ static void a_remote_region_is_bound_and_bound_again(void)
 
 	join();
 	OK(dat_rmr_create(server.pz, &rmr));
-	GIVES(dat_rmr_bind(rmr, server.lmr, LOCAL(server, BUFFER_SIZE - 4, 8), DAT_MEM_PRIV_ALL_FLAG, 0,
-			   server.ep, COOKIE(0), 0, &first),
+	GIVES(dat_rmr_bind(rmr, server.lmr, LOCAL(server, BUFFER_SIZE - 4, 8),
+			   DAT_MEM_PRIV_ALL_FLAG, 0, server.ep, COOKIE(0), 0, &first),
 	      INVALID_PARAMETER);
 	first = bind_part(rmr, 100, DAT_VA_TYPE_VA);
 	write_word((uintptr_t)server.buffer + PART, first);
@@ -81,10 +85,12 @@ static void a_remote_region_is_bound_and_bound_again(void)
 	GIVES(dat_lmr_free(server.lmr), INVALID_STATE);
 	second = bind_part(rmr, 100, DAT_VA_TYPE_ZB);
 	OK(dat_rmr_query(rmr, DAT_RMR_FIELD_ALL, &param));
-	CHECK(second != first && param.rmr_context == second && param.lmr_triplet.segment_length == 100);
+	CHECK(second != first && param.rmr_context == second &&
+	      param.lmr_triplet.segment_length == 100);
 	write_word(50, second);
 	COMPLETES(client.requests, 1, SUCCESS);
-	CHECK(!strcmp(server.buffer + PART, "written") && !strcmp(server.buffer + PART + 50, "written"));
+	CHECK(!strcmp(server.buffer + PART, "written") &&
+	      !strcmp(server.buffer + PART + 50, "written"));
 	write_word((uintptr_t)server.buffer + PART, first);
 	COMPLETES(client.requests, 1, ERR_REMOTE_ACCESS);
 }
@@ -132,7 +138,8 @@ static void a_send_invalidates_an_endpoints_region(void)
 						    DAT_TRUE, key));
 		COMPLETES(client.requests, 3, SUCCESS);
 		result = COMPLETES(server.receives, 2, SUCCESS);
-		CHECK(result.operation == DAT_DTO_RECEIVE_WITH_INVALIDATE && result.rmr_context == key);
+		CHECK(result.operation == DAT_DTO_RECEIVE_WITH_INVALIDATE &&
+		      result.rmr_context == key);
 	}
 	OK(dat_lmr_free(server.lmr));
 	OK(dat_rmr_query(rmr, DAT_RMR_FIELD_ALL, &param));

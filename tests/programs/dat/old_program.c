@@ -6,9 +6,12 @@
 
 #define CHECK(condition)                                                                           \
 	((condition) ? (void)0 : (printf("line %d: %s\n", __LINE__, #condition), exit(1)))
-#define OK(call)	    CHECK((call) == DAT_SUCCESS)
-#define COOKIE(number)	    ((DAT_DTO_COOKIE){ .as_64 = (number) })
-#define AT(offset, length) { lmr_key, 0, (uintptr_t)buffer + (offset), length }
+#define OK(call)       CHECK((call) == DAT_SUCCESS)
+#define COOKIE(number) ((DAT_DTO_COOKIE){ .as_64 = (number) })
+#define AT(offset, length)                                                                         \
+	{                                                                                          \
+		lmr_key, 0, (uintptr_t)buffer + (offset), length                                   \
+	}
 
 _Static_assert(sizeof(DAT_EVENT) == 48 && sizeof(DAT_LMR_TRIPLET) == 24, "the layouts of 1.2");
 
@@ -49,8 +52,9 @@ static void open_adapter(const char *name)
 	printf("provider %s\n", provider.provider_specific_attr[0].value);
 	OK(dat_pz_create(ia, &pz));
 	OK(dat_evd_create(ia, 16, NULL, DAT_EVD_DEFAULT_FLAG | DAT_EVD_SOFTWARE_FLAG, &evd));
-	OK(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ buffer }, sizeof(buffer), pz,
-			  DAT_MEM_PRIV_ALL_FLAG, &lmr, &lmr_key, &rmr_key, NULL, NULL));
+	OK(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ buffer },
+			  sizeof(buffer), pz, DAT_MEM_PRIV_ALL_FLAG, &lmr, &lmr_key, &rmr_key, NULL,
+			  NULL));
 	OK(dat_lmr_query(lmr, DAT_LMR_FIELD_ALL, &param));
 	CHECK(param.lmr_context == lmr_key && param.registered_address == (uintptr_t)buffer);
 }
@@ -65,7 +69,8 @@ static void make_endpoints(void)
 	CHECK(param.pz_handle == pz && param.ep_attr.max_message_size == ia_attr.max_message_size);
 	param.connect_evd_handle = evd;
 	param.ep_attr.max_request_dtos = 7;
-	OK(dat_ep_modify(active, DAT_EP_FIELD_CONNECT_EVD_HANDLE | DAT_EP_FIELD_EP_ATTR_MAX_REQUEST_DTOS,
+	OK(dat_ep_modify(active,
+			 DAT_EP_FIELD_CONNECT_EVD_HANDLE | DAT_EP_FIELD_EP_ATTR_MAX_REQUEST_DTOS,
 			 &param));
 	OK(dat_srq_create(ia, pz, &(DAT_SRQ_ATTR){ 4, 2, 0 }, &srq));
 	OK(dat_srq_query(srq, DAT_SRQ_FIELD_ALL, &shared));
@@ -86,8 +91,8 @@ static void connect_them(void)
 	expect(DAT_CONNECTION_EVENT_PEER_REJECTED);
 	OK(dat_ep_reset(active));
 	OK(dat_ep_connect(active, ia_attr.ia_address_ptr, qualifier, 60000000, 0, NULL, 0, 0));
-	OK(dat_cr_accept(expect(DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle, passive,
-			 0, NULL));
+	OK(dat_cr_accept(expect(DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle,
+			 passive, 0, NULL));
 	expect(DAT_CONNECTION_EVENT_ESTABLISHED);
 	expect(DAT_CONNECTION_EVENT_ESTABLISHED);
 }
@@ -104,9 +109,11 @@ static void move_data(void)
 	OK(dat_srq_post_recv(srq, 1, &to, COOKIE(1)));
 	OK(dat_ep_post_send(active, 2, from, COOKIE(2), DAT_COMPLETION_SUPPRESS_FLAG));
 	done = expect(DAT_DTO_COMPLETION_EVENT).dto_completion_event_data;
-	CHECK(done.ep_handle == passive && done.transfered_length == 7 && !strcmp(buffer + 100, "DAT1.2"));
+	CHECK(done.ep_handle == passive && done.transfered_length == 7 &&
+	      !strcmp(buffer + 100, "DAT1.2"));
 	OK(dat_rmr_create(pz, &rmr));
-	OK(dat_rmr_bind(rmr, &window, DAT_MEM_PRIV_ALL_FLAG, passive, COOKIE(3), 0, &remote.rmr_context));
+	OK(dat_rmr_bind(rmr, &window, DAT_MEM_PRIV_ALL_FLAG, passive, COOKIE(3), 0,
+			&remote.rmr_context));
 	CHECK(expect(DAT_RMR_BIND_COMPLETION_EVENT).rmr_completion_event_data.rmr_handle == rmr);
 	OK(dat_rmr_query(rmr, DAT_RMR_FIELD_ALL, &param));
 	CHECK(param.lmr_triplet.segment_length == 50 && param.rmr_context == remote.rmr_context);

@@ -35,8 +35,8 @@ DAT_EVENT expect(const char *file, int line, DAT_EVD_HANDLE evd, int number)
 DAT_DTO_COMPLETION_EVENT_DATA completes(const char *file, int line, DAT_EVD_HANDLE evd,
 					uint64_t cookie, DAT_DTO_COMPLETION_STATUS status)
 {
-	DAT_DTO_COMPLETION_EVENT_DATA result =
-		expect(file, line, evd, DAT_DTO_COMPLETION_EVENT).event_data.dto_completion_event_data;
+	DAT_DTO_COMPLETION_EVENT_DATA result = expect(file, line, evd, DAT_DTO_COMPLETION_EVENT)
+						       .event_data.dto_completion_event_data;
 
 	if (result.user_cookie.as_64 != cookie || result.status != status) {
 		fprintf(stderr, "cookie %llu came with status %d\n", result.user_cookie.as_index,
@@ -66,8 +66,8 @@ DAT_EP_HANDLE new_ep(const struct side *side, const DAT_EP_ATTR *attr)
 {
 	DAT_EP_HANDLE ep;
 
-	OK(dat_ep_create(side->ia, side->pz, side->receives, side->requests, side->connections, attr,
-			 &ep));
+	OK(dat_ep_create(side->ia, side->pz, side->receives, side->requests, side->connections,
+			 attr, &ep));
 	return ep;
 }
 
@@ -91,7 +91,8 @@ void open_side(struct side *side)
 {
 	DAT_IA_ATTR attr;
 
-	*side = (struct side){ .buffer = memset(aligned_alloc(BUFFER_SIZE, BUFFER_SIZE), 0, BUFFER_SIZE) };
+	*side = (struct side){ .buffer = memset(aligned_alloc(BUFFER_SIZE, BUFFER_SIZE), 0,
+						BUFFER_SIZE) };
 	OK(dat_ia_open(adapter, 8, &side->async, &side->ia));
 	OK(dat_ia_query(side->ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL));
 	memcpy(&side->address, attr.ia_address_ptr, sizeof(side->address));

@@ -14,7 +14,7 @@
 #define OK(call)	  GIVES(call, SUCCESS)
 #define COOKIE(number)	  ((DAT_DTO_COOKIE){ .as_64 = (number) })
 
-#define EXPECT(evd, number) expect(__FILE__, __LINE__, evd, DAT_##number)
+#define EXPECT(evd, number)	       expect(__FILE__, __LINE__, evd, DAT_##number)
 #define COMPLETES(evd, cookie, status) completes(__FILE__, __LINE__, evd, cookie, DAT_DTO_##status)
 
 enum {
@@ -52,7 +52,8 @@ struct side {
 extern const char *adapter;
 extern struct side client, server;
 
-__attribute__((noreturn)) void failed(const char *file, int line, const char *what, DAT_RETURN status);
+__attribute__((noreturn)) void failed(const char *file, int line, const char *what,
+				      DAT_RETURN status);
 void gives(const char *file, int line, const char *what, DAT_RETURN status, DAT_RETURN type);
 DAT_EVENT expect(const char *file, int line, DAT_EVD_HANDLE evd, int number);
 DAT_DTO_COMPLETION_EVENT_DATA completes(const char *file, int line, DAT_EVD_HANDLE evd,

@@ -23,8 +23,8 @@ static void segments_are_gathered_and_scattered(void)
 	CHECK(COMPLETES(client.requests, 2, SUCCESS).operation == DAT_DTO_SEND);
 	CHECK(!strcmp(server.buffer, "12") && !strcmp(server.buffer + 100, "345678"));
 	OK(dat_ep_post_rdma_write(client.ep, 2, from, COOKIE(3), REMOTE(server, 200, 8), 0));
-	OK(dat_ep_post_rdma_read(client.ep, 1, LOCAL(client, 300, 8), COOKIE(4), REMOTE(server, 200, 8),
-				 DAT_COMPLETION_BARRIER_FENCE_FLAG));
+	OK(dat_ep_post_rdma_read(client.ep, 1, LOCAL(client, 300, 8), COOKIE(4),
+				 REMOTE(server, 200, 8), DAT_COMPLETION_BARRIER_FENCE_FLAG));
 	CHECK(COMPLETES(client.requests, 3, SUCCESS).operation == DAT_DTO_RDMA_WRITE);
 	CHECK(COMPLETES(client.requests, 4, SUCCESS).transfered_length == 8);
 	CHECK(!strcmp(client.buffer + 300, "12345678"));
@@ -38,21 +38,27 @@ static void bad_posts_are_refused(void)
 	DAT_COUNT depth;
 
 	join();
-	GIVES(dat_ep_post_send(client.ep, -1, LOCAL(client, 0, 1), COOKIE(0), 0), INVALID_PARAMETER);
-	GIVES(dat_ep_post_send(client.ep, 1000, LOCAL(client, 0, 1), COOKIE(0), 0), INVALID_PARAMETER);
+	GIVES(dat_ep_post_send(client.ep, -1, LOCAL(client, 0, 1), COOKIE(0), 0),
+	      INVALID_PARAMETER);
+	GIVES(dat_ep_post_send(client.ep, 1000, LOCAL(client, 0, 1), COOKIE(0), 0),
+	      INVALID_PARAMETER);
 	GIVES(dat_ep_post_send(client.ep, 1, NULL, COOKIE(0), 0), INVALID_PARAMETER);
 	GIVES(dat_ep_post_recv(client.ep, 1, NULL, COOKIE(0), 0), INVALID_PARAMETER);
-	GIVES(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 1), COOKIE(0), 1 << 20), INVALID_PARAMETER);
+	GIVES(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 1), COOKIE(0), 1 << 20),
+	      INVALID_PARAMETER);
 	GIVES(dat_ep_post_rdma_read(client.ep, 1, LOCAL(client, 0, 1), COOKIE(0), NULL, 0),
 	      INVALID_PARAMETER);
-	GIVES(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, UINT32_MAX), COOKIE(0), 0), LENGTH_ERROR);
+	GIVES(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, UINT32_MAX), COOKIE(0), 0),
+	      LENGTH_ERROR);
 	depth = attr_of(client.ep).max_recv_dtos;
 	for (DAT_COUNT index = 0; index < depth; index++) {
 		OK(dat_ep_post_recv(client.ep, 1, LOCAL(client, 0, 8), COOKIE(index), 0));
 		OK(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 8), COOKIE(index), 0));
 	}
-	GIVES(dat_ep_post_recv(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0), 0), INSUFFICIENT_RESOURCES);
-	GIVES(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0), 0), INSUFFICIENT_RESOURCES);
+	GIVES(dat_ep_post_recv(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0), 0),
+	      INSUFFICIENT_RESOURCES);
+	GIVES(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0), 0),
+	      INSUFFICIENT_RESOURCES);
 	OK(dat_ep_free(client.ep));
 	for (DAT_COUNT index = 0; index < depth; index++) {
 		COMPLETES(client.receives, index, ERR_FLUSHED);
@@ -66,9 +72,9 @@ static void suppressed_work_never_fills_the_queue(void)
 
 	join();
 	for (unsigned done = 0; done < 1000;) {
-		DAT_RETURN status = dat_ep_post_rdma_write(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0),
-							   REMOTE(server, 0, 8),
-							   DAT_COMPLETION_SUPPRESS_FLAG);
+		DAT_RETURN status =
+			dat_ep_post_rdma_write(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0),
+					       REMOTE(server, 0, 8), DAT_COMPLETION_SUPPRESS_FLAG);
 
 		CHECK(!status || DAT_GET_TYPE(status) == DAT_INSUFFICIENT_RESOURCES);
 		done += !status;
@@ -86,7 +92,8 @@ static void a_failure_breaks_the_connection(void)
 	join();
 	OK(dat_ep_post_recv(client.ep, 1, LOCAL(client, 0, 8), COOKIE(1), 0));
 	OK(dat_ep_post_rdma_write(client.ep, 1, LOCAL(client, 0, 8), COOKIE(2),
-				  REMOTE(server, BUFFER_SIZE - 4, 8), DAT_COMPLETION_SUPPRESS_FLAG));
+				  REMOTE(server, BUFFER_SIZE - 4, 8),
+				  DAT_COMPLETION_SUPPRESS_FLAG));
 	COMPLETES(client.requests, 2, ERR_REMOTE_ACCESS);
 	COMPLETES(client.receives, 1, ERR_FLUSHED);
 	OK(dat_evd_wait(client.connections, PATIENCE, 1, &event, &more));
@@ -107,7 +114,8 @@ static void an_endpoint_is_changed_before_it_connects(void)
 	GIVES(dat_ep_modify(server.ep, DAT_EP_FIELD_EP_ATTR_MAX_RECV_DTOS, &param), INVALID_STATE);
 	GIVES(dat_ep_modify(server.ep, DAT_EP_FIELD_EP_STATE, &param), INVALID_PARAMETER);
 	param.ep_attr.max_request_dtos = INT32_MAX;
-	GIVES(dat_ep_modify(client.ep, DAT_EP_FIELD_EP_ATTR_MAX_REQUEST_DTOS, &param), INVALID_PARAMETER);
+	GIVES(dat_ep_modify(client.ep, DAT_EP_FIELD_EP_ATTR_MAX_REQUEST_DTOS, &param),
+	      INVALID_PARAMETER);
 	connect_eps(client.ep, server.ep);
 	/* More than the dispatcher is long, and none is lost. */
 	for (int index = 0; index < 99; index++) {
@@ -168,8 +176,8 @@ static void a_shared_queue_is_counted_and_resized(void)
 	send_some(97);
 	GIVES(dat_srq_free(srq), INVALID_STATE);
 	OK(dat_ep_disconnect(client.ep, DAT_CLOSE_ABRUPT_FLAG));
-	CHECK(EXPECT(server.async, ASYNC_ERROR_EP_BROKEN).event_data.asynch_error_event_data.dat_handle ==
-	      server.ep);
+	CHECK(EXPECT(server.async, ASYNC_ERROR_EP_BROKEN)
+		      .event_data.asynch_error_event_data.dat_handle == server.ep);
 	OK(dat_ep_free(server.ep));
 	OK(dat_srq_free(srq));
 	for (int index = 1; index < 100; index++)
@@ -203,7 +211,8 @@ static void an_endpoint_takes_too_many_shared_buffers(void)
 	CHECK(stays_empty(server.async));
 	send_some(2);
 	warning = next_warning();
-	CHECK(warning.dat_handle == server.ep && warning.reason == DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	CHECK(warning.dat_handle == server.ep &&
+	      warning.reason == DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
 	CHECK(stays_empty(server.async) && stays_empty(server.connections));
 	OK(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 8), COOKIE(0), 0));
 	EXPECT(server.connections, CONNECTION_EVENT_BROKEN);

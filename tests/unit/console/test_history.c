@@ -7,7 +7,8 @@
 /* Port 0 sends 1,000 words a second. The other ports never answer. */
 static void add_round(struct history *history, uint32_t ports, uint64_t second, uint64_t errors)
 {
-	struct sm_counter_round *round = calloc(1, sizeof(*round) + ports * sizeof(round->ports[0]));
+	struct sm_counter_round *round =
+		calloc(1, sizeof(*round) + ports * sizeof(round->ports[0]));
 
 	assert_non_null(round);
 	round->references = 1;
@@ -29,7 +30,8 @@ static void old_frames_give_way(UNUSED void **state)
 		add_round(&history, 2, second, 0);
 	assert_int_equal(history.spans[HISTORY_FINE].count, HISTORY_FRAMES_MAX);
 	assert_int_equal(history.spans[HISTORY_COARSE].count, 4);
-	assert_int_equal(history_sample(&history, HISTORY_FINE, 0, 0, &time_ms)->sent_bytes_per_s, 4000);
+	assert_int_equal(history_sample(&history, HISTORY_FINE, 0, 0, &time_ms)->sent_bytes_per_s,
+			 4000);
 	assert_int_equal(time_ms, 641000);
 	assert_true(!history_latest(&history, 1) && !history_latest(&history, 2));
 	history_free(&history);

@@ -11,15 +11,19 @@
 
 static void only_loopback_counts_as_private(UNUSED void **state)
 {
-	static const char *const private[] = { "80", ":80", "localhost:0", "127.3.2.1:80", "[::1]:80" };
+	static const char *const private[] = { "80", ":80", "localhost:0", "127.3.2.1:80",
+					       "[::1]:80" };
 	static const char *const public[] = { "0.0.0.0:80", "192.0.2.1:80", "[::]:80" };
-	static const char *const bad[] = { "", "127.0.0.1", "::1:80", "[::1:80", "65536", "a:80", ":-1" };
+	static const char *const bad[] = { "",	    "127.0.0.1", "::1:80", "[::1:80",
+					   "65536", "a:80",	 ":-1" };
 	union guard_address address;
 
 	for (size_t i = 0; i < ARRAY_SIZE(private); i++)
-		assert_true(!guard_parse_address(private[i], &address, NULL) && guard_is_loopback(&address));
+		assert_true(!guard_parse_address(private[i], &address, NULL) &&
+			    guard_is_loopback(&address));
 	for (size_t i = 0; i < ARRAY_SIZE(public); i++)
-		assert_true(!guard_parse_address(public[i], &address, NULL) && !guard_is_loopback(&address));
+		assert_true(!guard_parse_address(public[i], &address, NULL) &&
+			    !guard_is_loopback(&address));
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		assert_int_equal(guard_parse_address(bad[i], &address, NULL), -EINVAL);
 }
@@ -31,7 +35,8 @@ static void an_exposed_console_answers_to_addresses_and_its_own_name(UNUSED void
 	assert_true(guard_allows_host(&guard, "192.0.2.1:80") && guard_allows_host(&guard, "HEAD"));
 	assert_false(guard_allows_host(&guard, "head.example") || guard_allows_host(&guard, NULL));
 	guard.exposed = false;
-	assert_false(guard_allows_host(&guard, "192.0.2.1:80") || guard_allows_host(&guard, "head"));
+	assert_false(guard_allows_host(&guard, "192.0.2.1:80") ||
+		     guard_allows_host(&guard, "head"));
 }
 
 static void requests_pass_then_wait_then_fail(UNUSED void **state)
@@ -50,8 +55,13 @@ static void requests_pass_then_wait_then_fail(UNUSED void **state)
 static void xml_in_any_order_stays_within_its_fields(UNUSED void **state)
 {
 	static const char *const elements[] = {
-		"IPARAMVALUE NAME='InstanceName'", "IPARAMVALUE NAME='PropertyList'", "VALUE", "KEYVALUE",
-		"INSTANCENAME CLASSNAME='c'", "KEYBINDING NAME='k'", "NAMESPACE NAME='nnnnnnnn'",
+		"IPARAMVALUE NAME='InstanceName'",
+		"IPARAMVALUE NAME='PropertyList'",
+		"VALUE",
+		"KEYVALUE",
+		"INSTANCENAME CLASSNAME='c'",
+		"KEYBINDING NAME='k'",
+		"NAMESPACE NAME='nnnnnnnn'",
 	};
 	static struct cim_request request;
 	unsigned accepted = 0, refused = 0;
@@ -68,7 +78,8 @@ static void xml_in_any_order_stays_within_its_fields(UNUSED void **state)
 			refused++;
 		else
 			accepted++;
-		assert_true(request.key_count <= CIM_KEYS_MAX && request.property_count <= CIM_PROPERTIES_MAX);
+		assert_true(request.key_count <= CIM_KEYS_MAX &&
+			    request.property_count <= CIM_PROPERTIES_MAX);
 		assert_in_range(strlen(request.class_name), 0, CIM_WORD_SIZE - 1);
 	}
 	assert_true(accepted && refused);

@@ -23,7 +23,8 @@ static int load(struct sm_partitions *partitions, const char *site, const char *
 	for (size_t i = 0; !rc && i < ARRAY_SIZE(texts); i++) {
 		struct text text;
 
-		assert_int_equal(text_from_bytes(&text, "rules", texts[i], strlen(texts[i]), &error), 0);
+		assert_int_equal(
+			text_from_bytes(&text, "rules", texts[i], strlen(texts[i]), &error), 0);
 		rc = sm_partitions_parse(partitions, &text, &error);
 		text_close(&text);
 	}
@@ -33,8 +34,10 @@ static int load(struct sm_partitions *partitions, const char *site, const char *
 static bool may_talk(const struct sm_partitions *partitions, uint64_t a, uint64_t b)
 {
 	for (size_t i = 0; i < partitions->count; i++) {
-		unsigned first = sm_partition_membership(&partitions->items[i], a, IB_NODE_ADAPTER, false);
-		unsigned second = sm_partition_membership(&partitions->items[i], b, IB_NODE_ADAPTER, false);
+		unsigned first =
+			sm_partition_membership(&partitions->items[i], a, IB_NODE_ADAPTER, false);
+		unsigned second =
+			sm_partition_membership(&partitions->items[i], b, IB_NODE_ADAPTER, false);
 
 		if (first && second && ((first | second) & SM_MEMBER_FULL))
 			return true;
@@ -53,8 +56,9 @@ static void check(const char *site, const struct cfm_plan *plan, bool allowed[][
 		closed[plan->items[i].target_guid] = true;
 	for (uint64_t a = 1; a <= PORTS; a++) {
 		for (uint64_t b = a + 1; b <= PORTS; b++)
-			assert_int_equal(may_talk(&after, a, b),
-					 closed[a] || closed[b] ? allowed[a][b] : may_talk(&before, a, b));
+			assert_int_equal(may_talk(&after, a, b), closed[a] || closed[b]
+									 ? allowed[a][b]
+									 : may_talk(&before, a, b));
 	}
 	sm_partitions_free(&before);
 	sm_partitions_free(&after);
@@ -77,7 +81,8 @@ static void targets_close_and_nothing_else_changes(UNUSED void **state)
 
 		assert_int_equal(load(&in_use, sites[i], ""), 0);
 		for (unsigned step = 0; step < 300; step++) {
-			struct smdb_association item = { .target_guid = 1 + random_next(&seed) % TARGETS };
+			struct smdb_association item = { .target_guid =
+								 1 + random_next(&seed) % TARGETS };
 			bool allow = random_next(&seed) % 4 == 0, *own;
 
 			item.host_guid = PORTS - random_next(&seed) % (PORTS - TARGETS);
@@ -85,7 +90,9 @@ static void targets_close_and_nothing_else_changes(UNUSED void **state)
 			if (allow)
 				assert_int_equal(cfm_plan_allow(&plan, &item, &in_use, &error), 0);
 			else
-				assert_int_equal(cfm_plan_deny(&plan, item.target_guid, item.host_guid), *own);
+				assert_int_equal(
+					cfm_plan_deny(&plan, item.target_guid, item.host_guid),
+					*own);
 			*own = allow;
 			check(sites[i], &plan, allowed);
 		}
@@ -99,7 +106,9 @@ static void the_hosts_take_the_groups_along(UNUSED void **state)
 	struct sm_partitions all;
 	const struct sm_partition *hosts;
 
-	assert_int_equal(load(&all, "Default=0x7fff, ipoib : mgid=ff12::1\nALL=full;", "0x7fff : 1=isolated;"), 0);
+	assert_int_equal(load(&all, "Default=0x7fff, ipoib : mgid=ff12::1\nALL=full;",
+			      "0x7fff : 1=isolated;"),
+			 0);
 	hosts = sm_partitions_find(&all, SM_PKEY_HOSTS);
 	assert_true(hosts->index0 && hosts->group_count == 2 && all.items[0].group_count == 1);
 	assert_memory_equal(hosts->groups[0].mgid, "\xff\x12\x40\x1b\xff\xfe", 6);
