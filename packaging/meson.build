@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
-configure_file(
-  input: 'weft-sm@.service.in',
-  output: 'weft-sm@.service',
-  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
-  install_dir: 'lib/systemd/system',
-)
+foreach unit : ['weft-sm@.service', 'weft-proxy.service']
+  configure_file(
+    input: unit + '.in',
+    output: unit,
+    configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+    install_dir: 'lib/systemd/system',
+  )
+endforeach
 
 install_data('weft-alerts.yml', install_dir: get_option('datadir') / 'weft')
 install_data(

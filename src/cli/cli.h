@@ -30,6 +30,7 @@ extern const struct cli_command *const cli_console_commands[];
 extern const struct cli_command *const cli_route_commands[];
 extern const struct cli_command *const cli_topo_commands[];
 extern const struct cli_command *const cli_dat_commands[];
+extern const struct cli_command *const cli_proxy_commands[];
 extern const struct cli_command *const cli_lnet_commands[];
 
 /* Prints the message and returns CLI_FAILED. */

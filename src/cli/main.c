@@ -14,7 +14,7 @@
 static const struct cli_command *const *const tables[] = {
 	cli_demo_commands, cli_doctor_commands,	 cli_fabric_commands,
 	cli_sm_commands,   cli_console_commands, cli_route_commands,
-	cli_topo_commands, cli_dat_commands,	 cli_lnet_commands,
+	cli_topo_commands, cli_dat_commands,	 cli_proxy_commands, cli_lnet_commands,
 };
 
 static const struct cli_command *running;
@@ -135,6 +135,10 @@ static int dispatch(int argc, char **argv)
 {
 	bool help = argc > 1 && (is_help(argv[1]) || strcmp(argv[1], "help") == 0);
 
+	if (strcmp(program_invocation_short_name, "mpxyd") == 0) {
+		running = find_command("proxy");
+		return help ? print_command_help(running) : running->run(argc, argv);
+	}
 	if (argc < 2 || (help && argc == 2))
 		return print_help(help ? stdout : stderr);
 	if (strcmp(argv[1], "--version") == 0) {

@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 
 from .fabric import Fabric
-from .paths import BUILD, ROOT, Unavailable
+from .paths import BUILD, ROOT, Unavailable, program
+from .process import Word
 
 INCLUDE = ROOT / "include"
 LIBRARIES = BUILD / "src/dat"
 MANAGERS = ["cma", "scm", "ucm"]
-PROVIDERS = {"cma": "libdaplofa.so.2", "scm": "libdaploscm.so.2", "ucm": "libdaploucm.so.2"}
+PROVIDERS = {"cma": "libdaplofa.so.2", "scm": "libdaploscm.so.2", "ucm": "libdaploucm.so.2",
+             "mcm": "libdaplomcm.so.2"}
 
 # Weft's providers then announce themselves, which shows whose library a program has loaded.
 ANNOUNCEMENT = "package: Weft"
@@ -32,6 +34,19 @@ def equip(net: Fabric, libraries: dict[str, str | Path | None] = OURS) -> Fabric
     (net.folder / "dat.conf").write_text(registry())
     net.env.update(libraries, DAT_OVERRIDE=net.folder / "dat.conf")
     return net
+
+
+def run_sanitized(net: Fabric, sanitizer: str, manager: str, cases: list[str],
+                  env: dict[str, Word | None] | None = None) -> None:
+    """Runs cases of tests/programs/dat on h0, with the registry and the providers sanitized."""
+    text, runner = registry(), program(f"dat/cases_{sanitizer}")
+    for library in PROVIDERS.values():
+        text = text.replace(library, f"{runner.parent}/{library.split('.')[0]}_{sanitizer}.so")
+    conf = net.folder / f"{sanitizer}.conf"
+    conf.write_text(text)
+    result = net.run("h0", runner, manager, *cases, timeout=110,
+                     env={**(env or {}), "DAT_OVERRIDE": conf, "DAPL_DBG_TYPE": None})
+    assert result.stdout.endswith("passed\n") and "Sanitizer" not in result.stderr, result
 
 
 def original(name: str) -> Path:

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import program, run
-from harness.dat import MANAGERS, PROVIDERS, equip, registry
+from harness.dat import MANAGERS, equip, run_sanitized
 
 CASES = run(program("dat/cases")).stdout.split()
 EVERYWHERE = ["connection", "fault"]
@@ -25,24 +25,14 @@ def net(module_fabric):
 @pytest.mark.parametrize("manager, case", cases(EVERYWHERE, MANAGERS) + cases(ANYWHERE, ["cma"])
                          + cases(["datagram"], ["scm", "ucm"]))
 def test_case(net, manager, case):
-    assert run_cases(net, "cases", manager, case).stdout.endswith("passed\n")
-
-
-def run_cases(net, name, manager, *wanted, **env):
-    return net.run("h0", program(f"dat/{name}"), manager, *wanted, env=env, timeout=110)
+    assert net.run("h0", program("dat/cases"), manager, case).stdout.endswith("passed\n")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("manager", MANAGERS)
 @pytest.mark.parametrize("sanitizer", ["thread", "address"])
 def test_sanitized(net, manager, sanitizer):
-    text, folder = registry(), program("dat/cases").parent
-    for library in PROVIDERS.values():
-        text = text.replace(library, f"{folder}/{library.split('.')[0]}_{sanitizer}.so")
-    conf = net.folder / f"{sanitizer}.conf"
-    conf.write_text(text)
     groups = ["connection", *ANYWHERE] + (["datagram"] if manager != "cma" else [])
     # ThreadSanitizer cannot follow a fork once there have been threads.
     for wanted in [groups, *([case] for _, case in cases(["fault"], [manager]))]:
-        result = run_cases(net, f"cases_{sanitizer}", manager, *wanted, DAT_OVERRIDE=conf)
-        assert result.stdout.endswith("passed\n") and "Sanitizer" not in result.stderr, result
+        run_sanitized(net, sanitizer, manager, wanted)

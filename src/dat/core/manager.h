@@ -83,6 +83,9 @@ struct dapl_manager {
 	int (*connect)(struct dapl_link *link);
 	int (*accept)(struct dapl_link *link);
 
+	/* Optional. A graceful disconnection waits while work that has completed is on its way. */
+	bool (*is_sending)(struct dapl_link *link);
+
 	/*
 	 * Both let go of the link, and tell the peer. reject() is the consumer's refusal, with the
 	 * data in `sent`; release() comes in any state, while the queue pair still works.

@@ -40,4 +40,6 @@ void dapl_settings_read(struct dapl_settings *settings)
 	DAPL_NUMBER_SETTINGS(READ_NUMBER)
 	read_text("DAPL_SCM_NETDEV", settings->scm_netdev, sizeof(settings->scm_netdev));
 	read_text("DAPL_UCM_NETDEV", settings->ucm_netdev, sizeof(settings->ucm_netdev));
+	read_text("DAPL_MCM_MODE", settings->mcm_mode, sizeof(settings->mcm_mode));
+	read_text("WEFT_PROXY", settings->proxy_socket, sizeof(settings->proxy_socket));
 }

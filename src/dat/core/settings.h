@@ -46,14 +46,19 @@
 	X(mailbox_depth, "UCM_QP_SIZE", 1024, 8, 65536) \
 	X(burst, "UCM_TX_BURST", 128, 1, 65536) \
 	X(keepalive_ms, "UCM_KEEPALIVE_MS", 1000, 0, 3600000) \
-	X(use_ats, "UCM_ATS", 1, 0, 1)
+	X(use_ats, "UCM_ATS", 1, 0, 1) \
+	\
+	X(always_proxy, "MCM_ALWAYS_PROXY", 0, 0, 1) \
+	X(full_offload, "MCM_MFO", 0, 0, 1) \
+	X(mcm_segment_bytes, "MCM_SEGMENT_SIZE", 65536, 4096, 4194304) \
+	X(mcm_slots, "MCM_SLOTS", 16, 8, 64)
 /* clang-format on */
 
 #define DAPL_SETTING_MEMBER(member, ...) uint32_t member;
 
 struct dapl_settings {
 	DAPL_NUMBER_SETTINGS(DAPL_SETTING_MEMBER)
-	char scm_netdev[64], ucm_netdev[64];
+	char scm_netdev[64], ucm_netdev[64], mcm_mode[16], proxy_socket[256];
 };
 
 /* Sets the log's types and destination too. A bad value is named, and the default is used. */

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The names under which uDAPL's own dat.conf would offer the adapters of this host. */
 #include "dat/registry/conf.h"
+#include "mix/protocol.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
 #include <infiniband/verbs.h>
 #include <net/if.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CMA "libdaplofa.so.2"
 #define SCM "libdaploscm.so.2"
 #define UCM "libdaploucm.so.2"
+#define MCM "libdaplomcm.so.2"
 
 enum {
 	INFINIBAND = 1 << 0,
@@ -26,6 +30,7 @@ static const struct usual_name {
 	{ "ofa-v2-%s-%u", SCM, INFINIBAND | ROCE },
 	{ "ofa-v2-%s-%us", SCM, INFINIBAND | ROCE },
 	{ "ofa-v2-%s-%uu", UCM, INFINIBAND | ROCE },
+	{ "ofa-v2-%s-%um", MCM, INFINIBAND | ROCE },
 	{ "ofa-v2-scm-roe-%s-%u", SCM, ROCE },
 }, interface_names[] = {
 	{ "ofa-v2-%s", CMA, INFINIBAND },
@@ -117,15 +122,20 @@ static int offer_ipoib(struct dat_conf *conf)
 
 int dat_conf_add_present(struct dat_conf *conf)
 {
-	struct ibv_device **devices = conf->exclusive ? NULL : ibv_get_device_list(NULL);
+	static const struct usual_name by_proxy = { "ofa-v2-mcm-1", MCM, 0 };
+	struct ibv_device **devices;
 	int rc = 0;
 
-	if (!devices)
+	if (conf->exclusive)
 		return 0;
-	for (struct ibv_device **device = devices; *device && !rc; device++)
+	devices = ibv_get_device_list(NULL);
+	for (struct ibv_device **device = devices; device && *device && !rc; device++)
 		rc = offer_device(conf, *device);
-	if (!rc && *devices)
+	if (!rc && devices && *devices)
 		rc = offer_ipoib(conf);
-	ibv_free_device_list(devices);
+	if (!rc && ((devices && *devices) || getenv("WEFT_PROXY") || !access(MIX_DEFAULT_SOCKET, F_OK)))
+		rc = offer(conf, &by_proxy, "any", 0);
+	if (devices)
+		ibv_free_device_list(devices);
 	return rc;
 }

@@ -12,6 +12,8 @@ dat_case_sources = files(
 executable('cases', dat_case_sources, dependencies: [dat2_dep, threads_dep])
 executable('old_program', 'old_program.c', include_directories: dat_inc, link_with: dat1_lib)
 executable('local_load', 'local_load.c', include_directories: dat_inc)
+executable('mixed', 'mixed.c', 'side.c', dependencies: dat2_dep)
+executable('rogue', 'rogue.c', dependencies: mix_dep)
 executable('timing', 'timing.c', 'side.c', dependencies: dat2_dep)
 
 # The same cases with the registry linked in, and providers that are sanitized like it.
@@ -30,7 +32,7 @@ foreach sanitizer : get_option('b_sanitize') == 'none' ? ['address', 'thread'] :
   )
   core = static_library(
     'core_' + sanitizer,
-    dapl_core_sources + dapl_wire_sources,
+    dapl_core_sources + dapl_wire_sources + mix_sources,
     dependencies: [dat_headers_dep, rdma_dep],
     gnu_symbol_visibility: 'hidden',
     kwargs: sanitized,

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "side.h"
 
+enum {
+	QUALIFIER = 20123
+};
+
 const char *adapter;
 struct side client, server;
 
@@ -119,6 +123,22 @@ void start_listening(struct side *side)
 {
 	OK(dat_psp_create_any(side->ia, &side->qualifier, side->arrivals, DAT_PSP_CONSUMER_FLAG,
 			      &side->psp));
+}
+
+void swap_address(const char *path, bool serves)
+{
+	FILE *file = fopen(path, serves ? "w" : "r");
+
+	if (serves) {
+		server.qualifier = QUALIFIER;
+		while (dat_psp_create(server.ia, server.qualifier, server.arrivals, 0, &server.psp))
+			CHECK(++server.qualifier < QUALIFIER + 1000);
+	}
+	CHECK(file && (serves ? fwrite(&server, sizeof(server), 1, file)
+			      : fread(&server, sizeof(server), 1, file)) == 1);
+	fclose(file);
+	puts("ready");
+	fflush(stdout);
 }
 
 void open_both(void)

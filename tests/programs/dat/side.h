@@ -69,6 +69,9 @@ DAT_EP_ATTR attr_of(DAT_EP_HANDLE ep);
 DAT_EP_STATE state_of(DAT_EP_HANDLE ep);
 void start_listening(struct side *side);
 
+/* For ends in two processes: the server listens and writes the file, which the client reads. */
+void swap_address(const char *path, bool serves);
+
 /* Opens both sides, and has the server listen. */
 void open_both(void);
 void ask(DAT_EP_HANDLE ep, const char *private_data);

@@ -8,7 +8,6 @@
 #include "base/clock.h"
 
 enum {
-	QUALIFIER = 20123,
 	WINDOW = 16,
 	WARM_UP = 200,
 };
@@ -79,22 +78,6 @@ static double stream(unsigned window)
 	return (double)count * size / 1e9 / clock_seconds_since(start_ns);
 }
 
-static void swap_addresses(const char *path)
-{
-	FILE *file = fopen(path, serves ? "w" : "r");
-
-	if (serves) {
-		server.qualifier = QUALIFIER;
-		while (dat_psp_create(server.ia, server.qualifier, server.arrivals, 0, &server.psp))
-			CHECK(++server.qualifier < QUALIFIER + 1000);
-	}
-	CHECK(file && (serves ? fwrite(&server, sizeof(server), 1, file)
-			      : fread(&server, sizeof(server), 1, file)) == 1);
-	fclose(file);
-	puts("ready");
-	fflush(stdout);
-}
-
 static double measure(const char *mode, const char *path)
 {
 	bool connects = !strcmp(mode, "connect");
@@ -105,7 +88,7 @@ static double measure(const char *mode, const char *path)
 	for (unsigned index = 1; connects && index <= count; index++)
 		eps[index] = new_ep(own, NULL);
 	OK(dat_ep_post_recv(own->ep, 1, LOCAL(*own, 0, size), COOKIE(0), 0));
-	swap_addresses(path);
+	swap_address(path, serves);
 	connect_all(eps, 1);
 	seconds = connects ? connect_all(eps + 1, count) : 0;
 	free(eps);
