@@ -16,12 +16,12 @@ enum {
 	NOTICES_PER_CALL = 4,
 };
 
-void proxy_refuse(int socket, enum mix_op op, int status, const char *reason)
+int proxy_refuse(int socket, enum mix_op op, int status, const char *reason)
 {
 	struct mix_answer answer = { mix_header_for(op), status, .reason = "" };
 
 	snprintf(answer.reason, sizeof(answer.reason), "%.*s", MIX_REASON_SIZE - 1, reason);
-	mix_answer_send(socket, &answer, NULL, 0);
+	return mix_answer_send(socket, &answer, NULL, 0);
 }
 
 static void doom(struct proxy_client *client)
@@ -267,9 +267,8 @@ static void answer(struct proxy_client *client, const struct mix_request *reques
 		rc = files[0] = proxy_status(client->proxy, client->peer.uid);
 	while (count < MIX_FILES_MAX && files[count] >= 0)
 		count++;
-	if (rc < 0)
-		proxy_refuse(client->socket, op, rc, error.message);
-	else if (mix_answer_send(client->socket, &out, files, count))
+	if (rc < 0 ? proxy_refuse(client->socket, op, rc, error.message)
+		   : mix_answer_send(client->socket, &out, files, count))
 		doom(client);
 	while (count)
 		close(files[--count]);

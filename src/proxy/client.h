@@ -97,7 +97,7 @@ void proxy_client_drop(struct proxy_client *client, bool at_once);
 void proxy_client_expel(struct proxy_client *client, const char *why);
 
 /* Sends a refusal. */
-void proxy_refuse(int socket, enum mix_op op, int status, const char *reason);
+int proxy_refuse(int socket, enum mix_op op, int status, const char *reason);
 
 /* connection.c. Returns the buffer's file. */
 int proxy_connection_open(struct proxy_client *client, const struct mix_request *request,

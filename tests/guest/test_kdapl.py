@@ -7,7 +7,7 @@ import pytest
 from kdapl import LOAD, SERIES, SOURCE, UNLOAD, Consumer, outcomes, until_logged
 
 from harness import ROOT, run
-from harness.dat import original
+from harness.dat import ANNOUNCEMENT, OURS, original
 
 REMOVAL_CASE = "handles_outlive_their_device"
 CASES = [name for path in sorted(SOURCE.glob("test/*_cases.c"))
@@ -68,7 +68,7 @@ class Peer:
         conf = guest.folder / f"kdapl-{library}.conf"
         conf.write_text("cma u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0 "
                         f'"{guest.netdev} 0" ""\n')
-        self.env = {"DAT_OVERRIDE": conf}
+        self.env = {"DAT_OVERRIDE": conf, **(OURS if library == "weft" else {})}
 
     def serve(self, qualifier):
         return self.guest.serve(self.program, "serve", "cma", qualifier, env=self.env,
@@ -89,7 +89,7 @@ def peer(guest, peer_program, library):
     return Peer(guest, peer_program, library)
 
 
-on_each_library = pytest.mark.parametrize("library", ["debian"])
+on_each_library = pytest.mark.parametrize("library", ["debian", "weft"])
 
 
 def assert_complete(outcome, rounds):

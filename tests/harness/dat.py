@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Running DAT programs on Weft's libraries, on Debian's uDAPL, or on a mixture."""
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from .fabric import Fabric
 from .paths import BUILD, ROOT, Unavailable, program
-from .process import Word
+from .process import Environment, Word
 
 INCLUDE = ROOT / "include"
 LIBRARIES = BUILD / "src/dat"
@@ -47,6 +48,20 @@ def run_sanitized(net: Fabric, sanitizer: str, manager: str, cases: list[str],
     result = net.run("h0", runner, manager, *cases, timeout=110,
                      env={**(env or {}), "DAT_OVERRIDE": conf, "DAPL_DBG_TYPE": None})
     assert result.stdout.endswith("passed\n") and "Sanitizer" not in result.stderr, result
+
+
+def time_transfers(net: Fabric, job: Sequence[Word], server: Environment, client: Environment,
+                   pinned: bool = False, wrapper: Sequence[Word] = ()) -> float:
+    """The figure of tests/programs/dat/timing.c. The client is on h1, under the wrapper."""
+    def command(core: int) -> list[Word]:
+        pin: list[Word] = ["taskset", "-c", sorted(os.sched_getaffinity(0))[core]] if pinned else []
+        return [*pin, *(wrapper if core else []), program("dat/timing"), *job,
+                net.folder / "address", "ask" if core else "serve"]
+
+    with net.serve("h0", *command(0), env=server, ready="ready") as serving:
+        output = net.run("h1", *command(-1), env=client, timeout=120).stdout
+        serving.wait()
+    return float(output.split()[-1])
 
 
 def original(name: str) -> Path:

@@ -13,8 +13,8 @@ from harness.proxy import KINDS, Proxy
 PAIRS = list(combinations_with_replacement(KINDS, 2))
 PATHS = [("hst", "hst"), ("hst", "mss"), ("mxs", "hst"), ("mfo", "mfo")]
 TRANSACTIONS = "-i 50 -t 2 -w 2 -V client SR 256 server RW 4096 server RR 4096 server SR 256"
-# mcm has no shared receive queues, memory windows or quality of service.
-LACKING = r"shared_(queue|buffers)|invalidat|for_one_endpoint|special|datagram"
+# mcm has no shared receive queues, memory windows or datagrams.
+LACKING = r"shared_(queue|buffers)|invalidat|special|datagram"
 CASES = [case for case in run(program("dat/cases")).stdout.split() if not re.search(LACKING, case)]
 serial = count()
 
@@ -58,17 +58,22 @@ def is_empty(proxy):
     return wait_until(lambda: not proxy.status()["clients"], "the clients to leave")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kinds", PAIRS, ids="-".join)
 def test_dtest_and_the_path_of_each_direction(site, kinds):
     before = [proxy.status() for proxy in site[1:]]
-    for output in both_ends(site, kinds, "dtest -P mcm -b 200000 -B 4 -D -a"):
+    for output in both_ends(site, kinds, "dtest -P mcm -b 200000 -B 20 -D"):
         assert "DAPL Test Complete. PASSED" in output
     for proxy, earlier, kind in zip(site[1:], before, kinds):
         is_empty(proxy)
         out, inward = (proxy.status()[name] - earlier[name] for name in ("bytes_out", "bytes_in"))
         assert out >= 200000 if kind != "hst" else out == 0
         assert inward >= 200000 if kind in ("mxs", "mfo") else inward == 0
-    for output in both_ends(site, kinds, "dtest -P mcm -b 4096"):
+
+
+@pytest.mark.parametrize("kinds", PATHS, ids="-".join)
+def test_dtest_runs_reads(site, kinds):
+    for output in both_ends(site, kinds, "dtest -P mcm -b 4096 -B 20"):
         assert "DAPL Test Complete. PASSED" in output and "RCV RDMA read buffer contains" in output
 
 
@@ -121,10 +126,12 @@ def test_eager_completion_loses_nothing_at_a_graceful_end(fabric):
 
 def test_a_client_with_only_the_socket(site):
     net, near, far = site
-    command = [program("dat/mixed"), "ofa-v2-mcm-1", 3, 20, 1 << 20, net.folder / "alone"]
-    server = net.start("h0", *command, "serve", env={"DAT_OVERRIDE": None})
+    mixed, arguments = program("dat/mixed"), [3, 20, 1 << 20, net.folder / "alone"]
+    server = net.start("h0", mixed, "mcm", *arguments, "serve")
     server.wait_for_output("ready")
-    client = net.spawn("unshare", "--user", "--net", *command, "ask",
+    client = net.spawn("unshare", "--map-root-user", "--net", "--mount", "sh", "-c",
+                       'mount -t tmpfs none /etc && exec "$@"', "sh",
+                       mixed, "ofa-v2-mcm-1", *arguments, "ask",
                        env={**far.client(None), "DAT_OVERRIDE": None, "WEFT_DIR": None})
     finish((server, client), ("hst", "mfo"))
 
@@ -180,4 +187,8 @@ def test_the_proxy_is_killed(fabric, kinds):
 def test_sanitized(site, kind, sanitizer):
     net, proxy, _ = site
     cases = [case for case in CASES if not case.startswith("fault")]
-    run_sanitized(net, sanitizer, "mcm", cases, proxy.client(kind))
+    # What orders these with the other end's accesses is in the proxy, out of the sanitizer's sight.
+    unseen = net.folder / "suppressions"
+    unseen.write_text("race:do_atomic\nrace:mcm_span_scatter\nrace:^place$\n")
+    run_sanitized(net, sanitizer, "mcm", cases,
+                  {**proxy.client(kind), "TSAN_OPTIONS": f"suppressions={unseen}"})

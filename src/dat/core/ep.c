@@ -179,7 +179,7 @@ DAT_RETURN dapl_ep_bad_state(const struct dapl_ep *ep)
 		[DAT_EP_STATE_COMPLETION_PENDING] = BAD_STATE(EP_COMPLPENDING),
 	};
 
-	return failures[ep->state];
+	return failures[atomic_load(&ep->state)];
 }
 
 /* Whether it has neither started a connection nor accepted one. */

@@ -4,6 +4,10 @@
 #include <stdlib.h>
 
 /* One command in progress. `id` is the id that the reply describes, if any. */
+enum {
+	HANDLES_LEAST = 1023
+};
+
 struct call {
 	struct cm_file *file;
 	struct cm_id *id;
@@ -11,10 +15,13 @@ struct call {
 	struct cm_reply *reply;
 };
 
+/* librdmacm keeps a table as long as the largest, so handles stay small, as the kernel's do. */
 uint32_t cm_new_handle(struct cm *cm, const struct map *map)
 {
+	size_t largest = MAX(HANDLES_LEAST, 2 * (cm->files.count + cm->ids.count + cm->members.count));
+
 	do
-		cm->last_handle = cm->last_handle % INT32_MAX + 1;
+		cm->last_handle = cm->last_handle < largest ? cm->last_handle + 1 : 1;
 	while (map_get_pointer(map, cm->last_handle));
 	return cm->last_handle;
 }

@@ -28,6 +28,7 @@ hca_sources += files(
   'recovery.c',
   'requester.c',
   'responder.c',
+  'stream.c',
   'route.c',
   'send_queue.c',
 )

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "hca/verbs/stream.h"
 #include "hca/verbs/device.h"
 #include "hca/verbs/receive_queue.h"
 #include "hca/verbs/route.h"
@@ -42,12 +43,6 @@ struct responder {
 	uint8_t owed; /* the syndrome of an acknowledgement still to send, or 0 */
 	uint8_t fetch_head, fetch_tail, atomics_done;
 	bool established; /* a packet has come, or the state is past RTR */
-};
-
-/* Long writes or reads that have followed each other without a pause. */
-struct stream {
-	uint64_t bytes;
-	uint64_t end_ns; /* of the last that went directly */
 };
 
 struct qp {

@@ -8,13 +8,10 @@
 #include "hca/verbs/link.h"
 #include "hca/verbs/qp.h"
 
-#define STREAM_PAUSE_NS (5 * NS_PER_US)
-
 enum {
 	/* Each loss resends all that followed it, so a faulty path has fewer packets in flight. */
 	SLOW_PATH_WINDOW = 128,
 	STREAM_REQUEST_MIN = 16 << 10,
-	STREAM_BYTES_MIN = 8 << 20,
 };
 
 void requester_fail(struct qp *qp, enum ibv_wc_status status)
@@ -212,30 +209,17 @@ static bool is_first_in_line(const struct qp *qp, const struct send *send)
 	       (requester->fetches == operations[send->opcode].fetches && direct_has_caught_up(qp));
 }
 
-/*
- * A cross-memory call copies once but pins every page. The ring copies twice, on two cores at
- * once, and that is twice as fast. So long transfers that follow each other without a pause move
- * to the ring, and stay there for as long as it is busy.
- */
 static enum send_step transmit_directly(struct qp *qp, struct send *send)
 {
-	struct stream *stream = &qp->stream;
+	bool is_long = unlikely(send->size >= STREAM_REQUEST_MIN) && qp->type == IBV_QPT_RC;
 	enum send_step step;
-	uint64_t start_ns;
 
-	if (likely(send->size < STREAM_REQUEST_MIN) || qp->type != IBV_QPT_RC)
-		return is_first_in_line(qp, send) ? direct_transfer(qp, send) : SEND_BLOCKED;
-	start_ns = clock_now_ns();
-	if (stream->bytes >= STREAM_BYTES_MIN && (qp->requester.acked != qp->requester.psn ||
-						  start_ns - stream->end_ns < STREAM_PAUSE_NS))
+	if (is_long && stream_takes_ring(&qp->stream, send->size,
+					 qp->requester.acked != qp->requester.psn, clock_now_ns()))
 		return SEND_BLOCKED;
-	if (start_ns - stream->end_ns >= STREAM_PAUSE_NS)
-		stream->bytes = 0;
 	step = is_first_in_line(qp, send) ? direct_transfer(qp, send) : SEND_BLOCKED;
-	if (step == SEND_DONE && !direct_is_mapped(qp, send)) {
-		stream->bytes += send->size;
-		stream->end_ns = clock_now_ns();
-	}
+	if (is_long && step == SEND_DONE && !direct_is_mapped(qp, send))
+		stream_went_directly(&qp->stream, send->size, clock_now_ns());
 	return step;
 }
 
@@ -258,7 +242,7 @@ static enum send_step transmit(struct qp *qp, struct send *send)
 		if (step != SEND_BLOCKED)
 			return step;
 		/* Otherwise one that went by the ring would draw all the rest after it. */
-		if (requester->acked != requester->psn && qp->stream.bytes < STREAM_BYTES_MIN &&
+		if (requester->acked != requester->psn && !qp->stream.by_ring &&
 		    is_one_sided(send_queue_at(&qp->sends, qp->sends.next - 1)))
 			return SEND_BLOCKED;
 	}

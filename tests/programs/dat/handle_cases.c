@@ -232,7 +232,7 @@ static void a_program_registers_a_provider(void)
 	for (size_t index = 0; index < ARRAY_SIZE(list); index++)
 		list[index] = &listed[index];
 	OK(dat_registry_list_providers(ARRAY_SIZE(list), &count, list));
-	CHECK(count == 4 && !strcmp(listed[3].ia_name, "mine"));
+	CHECK(count == 5 && !strcmp(listed[4].ia_name, "mine"));
 	OK(dat_registry_providers_related("mine", (DAT_NAME_PTR)adapter, &relationship));
 	CHECK(relationship == DAT_HA_FALSE);
 	OK(dat_ia_open("mine", 1, &async, &ia));

@@ -100,6 +100,9 @@ static void command_the_call_of_another(void)
 
 	MUST(mix_ring_put(&rings.commands, &command, sizeof(command)));
 	mix_ring_publish(&rings.commands);
+	/* Before it has a call of that number itself. */
+	while (!rings.board->commands.read)
+		mix_bell_ring(bell, &rings.board->proxy_asleep);
 }
 
 static void shrink_the_files(void)

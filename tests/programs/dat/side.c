@@ -6,6 +6,7 @@ enum {
 };
 
 const char *adapter;
+size_t buffer_size = BUFFER_SIZE;
 struct side client, server;
 
 void failed(const char *file, int line, const char *what, DAT_RETURN status)
@@ -95,8 +96,7 @@ void open_side(struct side *side)
 {
 	DAT_IA_ATTR attr;
 
-	*side = (struct side){ .buffer = memset(aligned_alloc(BUFFER_SIZE, BUFFER_SIZE), 0,
-						BUFFER_SIZE) };
+	*side = (struct side){ .buffer = memset(aligned_alloc(BUFFER_SIZE, buffer_size), 0, buffer_size) };
 	OK(dat_ia_open(adapter, 8, &side->async, &side->ia));
 	OK(dat_ia_query(side->ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL));
 	memcpy(&side->address, attr.ia_address_ptr, sizeof(side->address));
@@ -107,7 +107,7 @@ void open_side(struct side *side)
 	side->arrivals = new_evd(side, 8192, DAT_EVD_CR_FLAG);
 	side->ep = new_ep(side, NULL);
 	OK(dat_lmr_create(side->ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ side->buffer },
-			  BUFFER_SIZE, side->pz, (DAT_MEM_PRIV_FLAGS)ALL_RIGHTS, DAT_VA_TYPE_VA,
+			  buffer_size, side->pz, (DAT_MEM_PRIV_FLAGS)ALL_RIGHTS, DAT_VA_TYPE_VA,
 			  &side->lmr, &side->local_key, &side->remote_key, NULL, NULL));
 }
 

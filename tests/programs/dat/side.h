@@ -50,6 +50,7 @@ struct side {
 };
 
 extern const char *adapter;
+extern size_t buffer_size; /* of sides that are opened from now on */
 extern struct side client, server;
 
 __attribute__((noreturn)) void failed(const char *file, int line, const char *what,

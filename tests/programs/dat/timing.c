@@ -111,6 +111,7 @@ int main(int argc, char **argv)
 	serves = !strcmp(argv[6], "serve");
 	own = serves ? &server : &client;
 	peer = serves ? &client : &server;
+	buffer_size = ROUND_UP(size, BUFFER_SIZE);
 	open_side(own);
 	printf("figure %f\n", measure(argv[2], argv[5]));
 	/* The server has seen every connection before the client goes. */

@@ -5,3 +5,9 @@ executable(
   '../../../src/hca/verbs/pool.c',
   dependencies: [ib_dep, cmocka_dep],
 )
+executable(
+  'test_stream',
+  'test_stream.c',
+  '../../../src/hca/verbs/stream.c',
+  dependencies: [ib_dep, cmocka_dep],
+)
