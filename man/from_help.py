@@ -29,7 +29,7 @@ def paragraph(text: str) -> str:
 def page(command: str, help_text: str) -> str:
     usage, summary, *details = help_text.rstrip("\n").split("\n\n")
     arguments = usage.removeprefix(f"usage: weft {command}").strip()
-    related = sorted(path.name for path in SOURCES.glob("weft-*.5")
+    related = sorted(path.name for path in SOURCES.glob("*.5")
                      if re.search(rf"^\.BR weft\\-{escape(command)} ", path.read_text(), re.M))
     see_also = ",\n".join(f".BR {escape(name[:-2])} ({name[-1]})" for name in ["weft.1", *related])
     return (f'.TH {escape(f"weft-{command}".upper())} 1 "" "Weft" "Weft Manual"\n'

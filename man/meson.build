@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 
 install_man(
+  'dat.conf.5',
+  'mpxyd.conf.5',
   'weft.1',
+  'weft-dat.3',
   'weft-lnet.1',
   'weft-lnet.3',
   'weft-route.1',

@@ -87,28 +87,25 @@ dapl_wire_dep = declare_dependency(
   ),
 )
 
-dapl_mcm_sources = files(
+dapl_mcm_engine_sources = files(
   'mcm/cq.c',
   'mcm/device.c',
   'mcm/engine.c',
   'mcm/frame.c',
-  'mcm/handshake.c',
-  'mcm/kind.c',
-  'mcm/mcm.c',
   'mcm/memory.c',
   'mcm/path.c',
   'mcm/qp.c',
   'mcm/requester.c',
   'mcm/responder.c',
-  'mcm/tether.c',
 )
+dapl_mcm_sources = files('mcm/handshake.c', 'mcm/kind.c', 'mcm/mcm.c', 'mcm/tether.c')
 
 # A provider is the core and one connection manager: its name, symbol version, files and needs.
 dapl_providers = [
   ['daplofa', 'DAPL_CMA_2.0', files('cma/cma.c', 'cma/farewell.c'), [rdmacm_dep]],
   ['daploscm', 'DAPL_SCM_2.0', files('scm/scm.c'), [dapl_wire_dep]],
   ['daploucm', 'DAPL_OCM_2.0', files('ucm/ats.c', 'ucm/handshake.c', 'ucm/ucm.c'), [dapl_wire_dep]],
-  ['daplomcm', 'DAPL_MCM_2.0', dapl_mcm_sources, [mix_dep]],
+  ['daplomcm', 'DAPL_MCM_2.0', dapl_mcm_sources + dapl_mcm_engine_sources, [mix_dep]],
 ]
 foreach provider : dapl_providers
   exports = configure_file(

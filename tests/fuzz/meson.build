@@ -23,6 +23,13 @@ fuzz_targets = {
   ],
   'lnet_config': [[lnet_dep], [], ['getaddrinfo']],
   'dat_conf': [[dat_conf_dep], [], []],
+  'proxy_config': [[proxy_dep], [], ['getpwnam', 'getgrnam']],
+  'proxy_messages': [[mix_dep], [], []],
+  'mcm_frames': [
+    [mix_dep, dat_headers_dep],
+    ['steps.c', '../../src/dat/core/lock.c', '../../src/dat/core/log.c', dapl_mcm_engine_sources],
+    [],
+  ],
   'lnet_frames': [[selftest_dep], [], []],
   'join': [
     [fabric_shared_dep, dependency('libsodium')],

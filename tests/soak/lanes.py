@@ -118,17 +118,26 @@ class LnetLane(Lane):
         self.client.forget(pause_s=1)
 
 
+def proxy(net: Fabric, host: str, mortal: bool) -> Role:
+    return Role(net, f"proxy on {host}", host, net.executable, "proxy", "--config", "/dev/null",
+                "--socket", net.folder / f"{host}.socket", mortal=mortal)
+
+
 def peers(net: Fabric, kind: str, hosts: list[str], random: Random) -> list[Lane]:
     """Two lanes on four hosts. In one the server is never killed, and in the other the client."""
-    program = BUILD / "tests/soak" / ("soak_verbs" if kind == "verbs" else "soak_dat")
+    def program(host: str) -> list[Word]:
+        mode = ["mfo", "mss", "hst", "mxs"][hosts.index(host)]
+        return ["env", f"WEFT_PROXY={net.folder}/{host}.socket", f"DAPL_MCM_MODE={mode}",
+                BUILD / "tests/soak" / ("soak_verbs" if kind == "verbs" else "soak_dat")]
+
     lanes = []
     for number, (server, client) in enumerate([hosts[:2], hosts[2:]]):
         name = f"{kind} {number + 1}"
         lanes.append(Lane(
             name,
-            Role(net, f"{name} server", server, program, kind, random.getrandbits(32),
+            Role(net, f"{name} server", server, *program(server), kind, random.getrandbits(32),
                  mortal=number == 1),
-            Role(net, f"{name} client", client, program, kind, random.getrandbits(32),
+            Role(net, f"{name} client", client, *program(client), kind, random.getrandbits(32),
                  net.addr(server), mortal=number == 0)))
     return lanes
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
-"""Checked traffic on a fabric, while links flap and managers and programs are killed."""
+"""Checked traffic on a fabric, while links flap and managers, proxies and programs die."""
 import argparse
 import re
 import sys
@@ -9,7 +9,7 @@ from random import Random
 
 from growth import HEADING, Holdings
 from harness import Fabric, dat, wait_until
-from lanes import Lane, Role, peers, selftests
+from lanes import Lane, Role, peers, proxy, selftests
 
 TOPOLOGY = "fat-tree:8,2"
 TICK_S = 0.25
@@ -34,7 +34,10 @@ class Soak:
                                for each in self.managers), "the subnet")
         self.cables = self.switch_ports()
         self.lanes: list[Lane] = []
-        for make, kind in [(peers, "verbs"), *((peers, name) for name in dat.MANAGERS),
+        # For the first four hosts, which run mcm.
+        self.proxies = [proxy(net, host, mortal=number % 2 == 1)
+                        for number, host in enumerate(self.spread()[:4])]
+        for make, kind in [*((peers, name) for name in ["mcm", "verbs", *dat.MANAGERS]),
                            (selftests, "o2ib"), (selftests, "mx"), (selftests, "tcp")]:
             first = 4 * len(self.lanes) // 2
             self.lanes += make(net, kind, self.spread()[first:first + 4], self.random)
@@ -56,10 +59,11 @@ class Soak:
         return ports
 
     def roles(self) -> list[Role]:
-        return self.managers + [role for lane in self.lanes for role in (lane.server, lane.client)]
+        return [*self.managers, *self.proxies,
+                *(role for lane in self.lanes for role in (lane.server, lane.client))]
 
     def tend(self) -> None:
-        for each in [*self.managers, *self.lanes]:
+        for each in [*self.managers, *self.proxies, *self.lanes]:
             each.tend()
 
     def note(self, kind: str, what: str) -> None:
@@ -68,7 +72,7 @@ class Soak:
 
     def strike(self) -> None:
         """Draws the same numbers whatever the state, so that a seed gives one series of blows."""
-        kind = self.random.choices(["flap", "program", "manager"], [10, 8, 1])[0]
+        kind = self.random.choices(["flap", "program", "manager", "proxy"], [10, 8, 1, 2])[0]
         cable, lane = self.random.choice(self.cables), self.random.choice(self.lanes)
         pause_ms, count = self.random.randint(1, 2000), self.random.randint(1, 3)
         if kind == "flap":
@@ -77,6 +81,9 @@ class Soak:
         elif kind == "manager":
             self.managers[1].kill(pause_s=pause_ms / 200)
             self.note("managers killed", f"for {5 * pause_ms} ms")
+        elif kind == "proxy":
+            self.proxies[count % 2 * 2 + 1].kill(pause_s=pause_ms / 1000)
+            self.note("proxies killed", f"for {pause_ms} ms")
         elif lane.stall < CALM_S:  # To kill a program that hangs would hide that.
             victim = lane.server if lane.server.mortal else lane.client
             if victim.process:

@@ -49,7 +49,7 @@ def test_manual_pages_are_well_formed(prefix):
     names = {page.name for page in pages}
     for page in pages:
         text = page.read_text().replace("\\-", "-")
-        for name, section in re.findall(r"^\.BR (weft\S*|dat\.conf) \((\d)\)", text, re.M):
+        for name, section in re.findall(r"^\.BR (weft\S*|\w+\.conf) \((\d)\)", text, re.M):
             assert f"{name}.{section}" in names, page.name
 
 
