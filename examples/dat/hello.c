@@ -11,7 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define QUALIFIER  20000
+#define QUALIFIER 20000
 #define TRY(call) check(call, #call)
 
 static char message[64];
@@ -33,7 +33,8 @@ static DAT_EVENT_DATA await(DAT_EVENT_NUMBER number)
 	DAT_EVENT event;
 	DAT_COUNT more;
 
-	TRY(dat_evd_wait(number == DAT_DTO_COMPLETION_EVENT ? completions : connections, DAT_TIMEOUT_INFINITE, 1, &event, &more));
+	TRY(dat_evd_wait(number == DAT_DTO_COMPLETION_EVENT ? completions : connections,
+			 DAT_TIMEOUT_INFINITE, 1, &event, &more));
 	if (event.event_number == number && (number != DAT_DTO_COMPLETION_EVENT ||
 					     !event.event_data.dto_completion_event_data.status))
 		return event.event_data;
@@ -48,8 +49,8 @@ static void serve(DAT_IA_HANDLE ia, DAT_EP_HANDLE ep, DAT_LMR_TRIPLET *buffer)
 	TRY(dat_ep_post_recv(ep, 1, buffer, (DAT_DTO_COOKIE){ 0 }, DAT_COMPLETION_DEFAULT_FLAG));
 	TRY(dat_psp_create(ia, QUALIFIER, connections, DAT_PSP_CONSUMER_FLAG, &psp));
 	puts("listening");
-	TRY(dat_cr_accept(await(DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle, ep, 0,
-			  NULL));
+	TRY(dat_cr_accept(await(DAT_CONNECTION_REQUEST_EVENT).cr_arrival_event_data.cr_handle, ep,
+			  0, NULL));
 	await(DAT_CONNECTION_EVENT_ESTABLISHED);
 	await(DAT_DTO_COMPLETION_EVENT);
 	printf("received: %.63s\n", message);
@@ -83,8 +84,8 @@ int main(int argc, char **argv)
 	}
 	TRY(dat_ia_open(argv[1], 8, &async, &ia));
 	TRY(dat_pz_create(ia, &pz));
-	TRY(dat_evd_create(ia, 16, DAT_HANDLE_NULL,
-			   DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG, &connections));
+	TRY(dat_evd_create(ia, 16, DAT_HANDLE_NULL, DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG,
+			   &connections));
 	TRY(dat_evd_create(ia, 16, DAT_HANDLE_NULL, DAT_EVD_DTO_FLAG, &completions));
 	TRY(dat_lmr_create(ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ message },
 			   sizeof(message), pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr,

@@ -172,10 +172,10 @@ static int learn_route(struct mix_call *call)
 }
 
 /* rdma_cm grants remote writes, which probes need, only to a peer that may read. */
-static const struct rdma_conn_param terms = {
-	.responder_resources = 1, .initiator_depth = 1, .retry_count = RETRIES,
-	.rnr_retry_count = RETRIES
-};
+static const struct rdma_conn_param terms = { .responder_resources = 1,
+					      .initiator_depth = 1,
+					      .retry_count = RETRIES,
+					      .rnr_retry_count = RETRIES };
 
 void mix_call_answer(struct mix_agent *agent, struct rdma_cm_id *id, uint64_t qualifier)
 {

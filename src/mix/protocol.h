@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The messages between a client and its proxy, in host order. See docs/proxy-protocol.md. No I/O. */
+/* The messages between a client and its proxy, in host order. See docs/proxy-protocol.md. No I/O.
+ */
 #pragma once
 
 #include "mix/agent.h"

@@ -132,7 +132,8 @@ static int open_adapter(struct proxy_client *client, const struct mix_request *r
 			struct error *error)
 {
 	const struct proxy_config *config = client->proxy->config;
-	struct rdma_port_choice choice = { .device = *request->device ? request->device : NULL, .number = request->port };
+	struct rdma_port_choice choice = { .device = *request->device ? request->device : NULL,
+					   .number = request->port };
 	struct mix_agent_config terms = { proxy_connection_heard, client, config->connections_max,
 					  config->listeners_max, config->resolve_ms };
 	int rc = rdma_port_open(&client->port, &choice, error);
@@ -168,7 +169,8 @@ static void describe(const struct proxy_client *client, enum mix_kind kind,
 
 	/* Room for every slot, and for as many of connections that have just gone. */
 	welcome->work_capacity = power_of_two_from(2 * config->connections_max * slots);
-	welcome->notice_capacity = power_of_two_from(2 * config->connections_max * NOTICES_PER_CALL);
+	welcome->notice_capacity =
+		power_of_two_from(2 * config->connections_max * NOTICES_PER_CALL);
 	welcome->connections_max = config->connections_max;
 	welcome->message_max = MIN(config->message_mb << 20, port->attr.max_msg_sz);
 	welcome->kind = kind == MIX_MXS && !config->proxy_in ? MIX_MSS : kind;
@@ -213,9 +215,10 @@ static int greet(struct proxy_client *client, const struct mix_request *request,
 	int rc;
 
 	if (proxy->client_count >= proxy->config->clients_max)
-		return error_set(error, -EDQUOT,
-				 "it has all the %u clients that max_clients in its mpxyd.conf allows",
-				 proxy->client_count);
+		return error_set(
+			error, -EDQUOT,
+			"it has all the %u clients that max_clients in its mpxyd.conf allows",
+			proxy->client_count);
 	rc = open_adapter(client, request, error);
 	if (rc)
 		return rc;
@@ -288,7 +291,8 @@ static void serve(struct proxy_client *client, struct mix_request *request)
 	else if (op != MIX_SAY)
 		answer(client, request);
 	else if (proxy_connection_say(client, request->call, &request->greeting))
-		proxy_client_expel(client, "its greeting is out of turn, or names what is not its own");
+		proxy_client_expel(client,
+				   "its greeting is out of turn, or names what is not its own");
 }
 
 static void socket_ready(evutil_socket_t fd, short what, void *context)
@@ -323,11 +327,14 @@ void proxy_client_create(struct proxy *proxy, int socket, const struct ucred *pe
 		close(socket);
 		return;
 	}
-	*client = (struct proxy_client){ .proxy = proxy, .peer = *peer, .socket = socket, .bell = -1 };
+	*client = (struct proxy_client){
+		.proxy = proxy, .peer = *peer, .socket = socket, .bell = -1
+	};
 	list_init(&client->awake);
 	list_init(&client->doomed);
 	list_append(&proxy->clients, &client->link);
 	proxy->stranger_count++;
-	if (!watch(client, PROXY_WATCH_SOCKET, socket, socket_ready, &(struct timeval){ HELLO_S, 0 }))
+	if (!watch(client, PROXY_WATCH_SOCKET, socket, socket_ready,
+		   &(struct timeval){ HELLO_S, 0 }))
 		doom(client);
 }

@@ -28,10 +28,10 @@ struct option {
 	const char *why_idle;
 };
 
-#define AT(member) .offset = offsetof(struct proxy_config, member)
+#define AT(member)	    .offset = offsetof(struct proxy_config, member)
 #define NUMBER(member, ...) NUMBER, AT(member), __VA_ARGS__, NULL
-#define POWER(member, ...) POWER_OF_TWO, AT(member), __VA_ARGS__, NULL
-#define IDLE(why) IDLE, .why_idle = (why)
+#define POWER(member, ...)  POWER_OF_TWO, AT(member), __VA_ARGS__, NULL
+#define IDLE(why)	    IDLE, .why_idle = (why)
 
 static const struct option options[] = {
 	{ "socket", PATH, AT(socket) },
@@ -88,12 +88,14 @@ struct line {
 	struct error remark;
 };
 
-#define COMPLAIN(to, line, ...) error_at(to, -EINVAL, (line)->text->name, (line)->text->line, __VA_ARGS__)
+#define COMPLAIN(to, line, ...)                                                                    \
+	error_at(to, -EINVAL, (line)->text->name, (line)->text->line, __VA_ARGS__)
 
 void proxy_config_init(struct proxy_config *config)
 {
 	*config = (struct proxy_config){ .socket = MIX_DEFAULT_SOCKET };
-	for (const struct option *option = options; option < options + ARRAY_SIZE(options); option++)
+	for (const struct option *option = options; option < options + ARRAY_SIZE(options);
+	     option++)
 		if (option->type == NUMBER || option->type == POWER_OF_TWO)
 			*(uint32_t *)((char *)config + option->offset) = option->fallback;
 }
@@ -135,8 +137,9 @@ static int set_number(struct line *line)
 	for (*value = option->least; *value < MIN(asked, option->most);)
 		*value *= 2;
 	if (*value != asked)
-		COMPLAIN(&line->remark, line, "%s is taken as %u: it is a power of two from %u to %u",
-			 option->name, *value, option->least, option->most);
+		COMPLAIN(&line->remark, line,
+			 "%s is taken as %u: it is a power of two from %u to %u", option->name,
+			 *value, option->least, option->most);
 	return 0;
 }
 
@@ -183,11 +186,13 @@ static int set(struct line *line)
 		return COMPLAIN(line->error, line, "%s needs a value", option->name);
 	switch (option->type) {
 	case IDLE:
-		COMPLAIN(&line->remark, line, "%s has no effect: %s", option->name, option->why_idle);
+		COMPLAIN(&line->remark, line, "%s has no effect: %s", option->name,
+			 option->why_idle);
 		return 0;
 	case PATH:
 		if (snprintf(line->member, PATH_MAX, "%s", line->value) >= PATH_MAX)
-			return COMPLAIN(line->error, line, "the path of %s is too long", option->name);
+			return COMPLAIN(line->error, line, "the path of %s is too long",
+					option->name);
 		return 0;
 	case USERS:
 	case GROUPS:
@@ -204,8 +209,8 @@ static void remark_unknown(struct line *line, const char *name)
 
 	for (size_t index = 0; index < ARRAY_SIZE(options); index++)
 		suggest_offer(&nearest, options[index].name);
-	COMPLAIN(&line->remark, line, "%.64s has no effect: it is no option; did you mean %s?", name,
-		 suggest_format(&nearest, names, sizeof(names)));
+	COMPLAIN(&line->remark, line, "%.64s has no effect: it is no option; did you mean %s?",
+		 name, suggest_format(&nearest, names, sizeof(names)));
 }
 
 static void cut_comment(char *words)

@@ -107,8 +107,10 @@ static int equip(struct proxy_connection *connection, struct error *error)
 	if (!rc)
 		rc = record_qpns(connection, true);
 	for (uint16_t slot = 0; !rc && slot < window->receive_slots; slot++)
-		rc = proxy_post(connection, &(struct mix_command){ .work = MIX_RECEIVE, .slot = slot });
-	return rc ? error_set(error, rc, "the proxy cannot make a queue pair: %s", strerror(-rc)) : 0;
+		rc = proxy_post(connection,
+				&(struct mix_command){ .work = MIX_RECEIVE, .slot = slot });
+	return rc ? error_set(error, rc, "the proxy cannot make a queue pair: %s", strerror(-rc))
+		  : 0;
 }
 
 static int grant_window(struct proxy_connection *connection, struct error *error)
@@ -127,7 +129,8 @@ static int grant_window(struct proxy_connection *connection, struct error *error
 	bytes = mix_window_bytes(&connection->window);
 	file = mix_file_create("weft-proxy-window", bytes);
 	if (file < 0)
-		return error_set(error, file, "the proxy cannot make a buffer: %s", strerror(-file));
+		return error_set(error, file, "the proxy cannot make a buffer: %s",
+				 strerror(-file));
 	connection->buffer = mix_file_map(file, bytes);
 	if (connection->buffer) {
 		client->pool_used += bytes;
@@ -231,7 +234,8 @@ int proxy_connection_say(struct proxy_client *client, uint32_t call, struct mix_
 	struct proxy_connection *connection = map_get_pointer(&client->connections, call);
 	int rc;
 
-	if (!connection || (greeting->word <= MIX_REPLY && complete_offer(connection, &greeting->offer)))
+	if (!connection ||
+	    (greeting->word <= MIX_REPLY && complete_offer(connection, &greeting->offer)))
 		return -EPROTO;
 	if (greeting->word == MIX_REQUEST)
 		connection->qualifier = be64toh(greeting->qualifier);
@@ -256,7 +260,8 @@ void proxy_connection_heard(void *context, const struct mix_notice *heard)
 	struct mix_notice notice = *heard;
 	enum mix_word word = notice.greeting.word;
 
-	if (word == MIX_REQUEST && client->socket >= 0 && (connection = create(client, notice.call))) {
+	if (word == MIX_REQUEST && client->socket >= 0 &&
+	    (connection = create(client, notice.call))) {
 		connection->remote = notice.remote;
 		connection->qualifier = be64toh(notice.greeting.qualifier);
 	}

@@ -24,7 +24,8 @@ bool proxy_pool_grant(const struct proxy_config *config, enum mix_kind kind, uin
 	bool receives = mix_receives_by_proxy(kind);
 	const struct mix_window least = { MIX_SEGMENT_LEAST, MIX_SLOTS_LEAST,
 					  receives ? MIX_SLOTS_LEAST : 0 };
-	uint64_t pool_bytes = (uint64_t)config->pool_mb << 20, least_bytes = mix_window_bytes(&least);
+	uint64_t pool_bytes = (uint64_t)config->pool_mb << 20,
+		 least_bytes = mix_window_bytes(&least);
 	uint64_t promised = MIN(config->connections_max, pool_bytes * 2 / 3 / least_bytes);
 	uint64_t aside = used_bytes + least_bytes * (promised > windows ? promised - windows : 1);
 	uint64_t share = least_bytes + (pool_bytes > aside ? (pool_bytes - aside) / SHARES : 0);

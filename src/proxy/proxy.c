@@ -56,7 +56,8 @@ static void admit(struct proxy *proxy, int socket)
 		proxy_client_create(proxy, socket, &peer);
 		return;
 	}
-	error_set(&error, -EACCES, "user %u is not allowed; see allow_user in mpxyd.conf", peer.uid);
+	error_set(&error, -EACCES, "user %u is not allowed; see allow_user in mpxyd.conf",
+		  peer.uid);
 	proxy->clients_refused++;
 	if (log_limit_allows(&proxy->complaints, clock_now_ms()))
 		log_warning("process %d is refused: %s", peer.pid, error.message);
@@ -134,7 +135,8 @@ static int listen_on(struct proxy *proxy, struct error *error)
 		       !bind(proxy->socket, (struct sockaddr *)&address, sizeof(address));
 	umask(mask);
 	if (!proxy->bound || listen(proxy->socket, (int)config->backlog))
-		return error_set(error, -errno, "cannot listen on %s: %s; name another with --socket",
+		return error_set(error, -errno,
+				 "cannot listen on %s: %s; name another with --socket",
 				 config->socket, strerror(errno));
 	return 0;
 }

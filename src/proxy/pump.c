@@ -28,7 +28,8 @@ static int post_send(struct proxy_connection *connection, const struct mix_comma
 		.sg_list = piece,
 		.num_sge = 1,
 		.opcode = is_frame ? IBV_WR_SEND : IBV_WR_RDMA_WRITE,
-		.send_flags = piece->length <= connection->channels.inline_bytes ? IBV_SEND_INLINE : 0,
+		.send_flags =
+			piece->length <= connection->channels.inline_bytes ? IBV_SEND_INLINE : 0,
 		.wr.rdma = { command->address, command->key },
 	};
 
@@ -69,7 +70,8 @@ static void report(struct proxy_client *client, const struct mix_completion *com
 void proxy_client_notify(struct proxy_client *client)
 {
 	mix_ring_publish(&client->rings.completions);
-	client->proxy->bells_rung += mix_bell_ring(client->bell, &client->rings.board->client_asleep);
+	client->proxy->bells_rung +=
+		mix_bell_ring(client->bell, &client->rings.board->client_asleep);
 }
 
 static bool take_commands(struct proxy_client *client)

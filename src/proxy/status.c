@@ -23,18 +23,17 @@ static json_t *describe_connection(const struct proxy_connection *connection)
 	enum mix_kind peer = connection->peer.kind;
 	char address[RDMA_ADDRESS_TEXT_MAX];
 
-	return with_traffic(
-		json_pack("{si ss sI ss ss? ss? ss? si si si}", "pid", client->peer.pid, "peer",
-			  rdma_address_format(&connection->remote, address), "qualifier",
-			  (json_int_t)connection->qualifier, "state",
-			  connection->connected ? "connected" : "connecting", "peer_kind",
-			  peer ? mix_kind_name(peer) : NULL, "path_out",
-			  peer ? mix_path_name(client->kind, peer) : NULL, "path_in",
-			  peer ? mix_path_name(peer, client->kind) : NULL, "segment_bytes",
-			  connection->window.segment_bytes, "send_slots",
-			  connection->window.send_slots, "receive_slots",
-			  connection->window.receive_slots),
-		&connection->traffic);
+	return with_traffic(json_pack("{si ss sI ss ss? ss? ss? si si si}", "pid", client->peer.pid,
+				      "peer", rdma_address_format(&connection->remote, address),
+				      "qualifier", (json_int_t)connection->qualifier, "state",
+				      connection->connected ? "connected" : "connecting",
+				      "peer_kind", peer ? mix_kind_name(peer) : NULL, "path_out",
+				      peer ? mix_path_name(client->kind, peer) : NULL, "path_in",
+				      peer ? mix_path_name(peer, client->kind) : NULL,
+				      "segment_bytes", connection->window.segment_bytes,
+				      "send_slots", connection->window.send_slots, "receive_slots",
+				      connection->window.receive_slots),
+			    &connection->traffic);
 }
 
 static json_t *describe_client(const struct proxy_client *client)
@@ -60,19 +59,21 @@ static json_t *describe(const struct proxy *proxy, uid_t asker)
 			continue;
 		json_array_append_new(clients, describe_client(client));
 		map_for_each (entry, &client->connections)
-			json_array_append_new(connections, describe_connection((void *)entry->value));
+			json_array_append_new(connections,
+					      describe_connection((void *)entry->value));
 	}
 	return with_traffic(
-		json_pack("{si sI so so s{si si si sI} sI sI sI sI sI sI}", "pid", getpid(), "uptime_s",
-			  (json_int_t)(clock_now_ms() - proxy->started_ms) / 1000, "clients",
-			  clients, "connections", connections, "quotas", "clients",
+		json_pack("{si sI so so s{si si si sI} sI sI sI sI sI sI}", "pid", getpid(),
+			  "uptime_s", (json_int_t)(clock_now_ms() - proxy->started_ms) / 1000,
+			  "clients", clients, "connections", connections, "quotas", "clients",
 			  config->clients_max, "connections", config->connections_max, "listeners",
 			  config->listeners_max, "pool_bytes", (json_int_t)config->pool_mb << 20,
 			  "clients_served", (json_int_t)proxy->clients_served, "clients_refused",
 			  (json_int_t)proxy->clients_refused, "clients_expelled",
 			  (json_int_t)proxy->clients_expelled, "connections_made",
 			  (json_int_t)proxy->connections_made, "bells_heard",
-			  (json_int_t)proxy->bells_heard, "bells_rung", (json_int_t)proxy->bells_rung),
+			  (json_int_t)proxy->bells_heard, "bells_rung",
+			  (json_int_t)proxy->bells_rung),
 		&proxy->traffic);
 }
 

@@ -101,8 +101,8 @@ static void take(struct mcm_qp *qp, const struct step *step)
 	if (action == POST_REQUEST && outstanding[1] < DEPTH)
 		outstanding[1] += !mcm_post_send(&qp->base, &request, NULL);
 	else if (action == POST_RECEIVE && outstanding[0] < DEPTH)
-		outstanding[0] += !mcm_post_receive(&qp->base,
-						    &(struct ibv_recv_wr){ 0, NULL, &segment, 1 }, NULL);
+		outstanding[0] += !mcm_post_receive(
+			&qp->base, &(struct ibv_recv_wr){ 0, NULL, &segment, 1 }, NULL);
 	else if (action == ARRIVE && qp->state != MCM_DEAD)
 		arrive(qp, step);
 	else if (action == FINISH_SLOT && qp->state != MCM_DEAD)
@@ -121,7 +121,9 @@ static void collect(void)
 
 void fuzz_one(const uint8_t *data, size_t size)
 {
-	struct ibv_qp_init_attr attr = { .send_cq = cq, .recv_cq = cq, .cap = { DEPTH, DEPTH, 1, 1 } };
+	struct ibv_qp_init_attr attr = { .send_cq = cq,
+					 .recv_cq = cq,
+					 .cap = { DEPTH, DEPTH, 1, 1 } };
 	struct mix_offer peer = { .kind = size && *data & 0x80 ? MIX_HST : MIX_MFO,
 				  .slots = htobe16(window.receive_slots),
 				  .segment_bytes = htobe32(window.segment_bytes) };
@@ -133,8 +135,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 			     &window, &error));
 	check(!mcm_path_join(qp, &(struct mix_route){ 0 }, &peer));
-	for_each_step(struct step, step, data, size)
-	{
+	for_each_step (struct step, step, data, size) {
 		take(qp, step);
 		collect();
 	}

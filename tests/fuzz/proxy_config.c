@@ -22,9 +22,10 @@ WRAPPER(getgrnam, struct group *, const char *name)
 
 void fuzz_start(void)
 {
-	static const char seed[] = "socket /run/socket\nallow_user root 1000\nallow_group *\n"
-				   "buffer_pool_mb 1\nbuffer_segment_size 5000\nproxy_tx_depth 512\n"
-				   "max_connections 9 # few\nSCIF_PORT_ID 68\nlog_level 0x40\n";
+	static const char seed[] =
+		"socket /run/socket\nallow_user root 1000\nallow_group *\n"
+		"buffer_pool_mb 1\nbuffer_segment_size 5000\nproxy_tx_depth 512\n"
+		"max_connections 9 # few\nSCIF_PORT_ID 68\nlog_level 0x40\n";
 
 	fuzz_seed(seed, sizeof(seed) - 1);
 }
@@ -49,7 +50,8 @@ void fuzz_one(const uint8_t *data, size_t size)
 		for (uint32_t count = 0; count < MIN(config.connections_max, 64) &&
 					 proxy_pool_grant(&config, MIX_MFO, used, count, &window);
 		     count++) {
-			struct mix_answer out, answer = { mix_header_for(MIX_OPEN), .window = window };
+			struct mix_answer out,
+				answer = { mix_header_for(MIX_OPEN), .window = window };
 
 			check(!mix_answer_parse(&out, &answer, sizeof(answer), &error));
 			used += mix_window_bytes(&window);

@@ -42,7 +42,8 @@ void fuzz_one(const uint8_t *data, size_t size)
 	struct mix_answer answer;
 
 	if (accepted(mix_request_parse(&request, data, size, &error), &error)) {
-		check(request.header.op != MIX_HELLO || strlen(request.device) < sizeof(request.device));
+		check(request.header.op != MIX_HELLO ||
+		      strlen(request.device) < sizeof(request.device));
 		check(request.header.op != MIX_SAY ||
 		      mix_greeting_size(&request.greeting) <= sizeof(greeting));
 	}

@@ -17,7 +17,8 @@ static bool is_config(const struct text *text)
 		return true;
 	for (; line; line = strpbrk(line, "\r\n")) {
 		line += strspn(line, " \t\r\n");
-		if (sscanf(line, "%31s", name) == 1 && *name != '#' && strcmp(name, "log_file") != 0)
+		if (sscanf(line, "%31s", name) == 1 && *name != '#' &&
+		    strcmp(name, "log_file") != 0)
 			return proxy_config_has_option(name);
 	}
 	return false;
@@ -36,10 +37,10 @@ static int check_config(struct text *text, json_t *facts, struct error *error)
 
 	proxy_config_init(&config);
 	rc = proxy_config_parse(&config, text, remark, remarks, error);
-	json_object_update_new(facts, json_pack("{so si si so}", "socket", cli_json_text(config.socket),
-						"buffer_pool_mb", config.pool_mb,
-						"buffer_segment_size", config.segment_bytes,
-						"warnings", remarks));
+	json_object_update_new(facts,
+			       json_pack("{so si si so}", "socket", cli_json_text(config.socket),
+					 "buffer_pool_mb", config.pool_mb, "buffer_segment_size",
+					 config.segment_bytes, "warnings", remarks));
 	return rc;
 }
 

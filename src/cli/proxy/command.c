@@ -17,8 +17,11 @@ struct flags {
 static int read_flags(int argc, char **argv, struct flags *flags)
 {
 	static const struct option options[] = {
-		{ "socket", required_argument, NULL, 's' }, { "config", required_argument, NULL, 'O' },
-		{ "json", no_argument, NULL, 'j' }, { "debug", no_argument, NULL, 'd' }, { 0 },
+		{ "socket", required_argument, NULL, 's' },
+		{ "config", required_argument, NULL, 'O' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "debug", no_argument, NULL, 'd' },
+		{ 0 },
 	};
 	int option;
 
@@ -93,13 +96,15 @@ static const struct cli_command proxy_command = {
 	.name = "proxy",
 	.arguments = "[status [--json] | stop] [--socket PATH] [--config FILE] [-P | -D] [-d]",
 	.summary = "Lend this host's adapters to DAT programs that cannot reach one",
-	.details =
-		"Serves the clients of the mcm provider. 'status' shows a running proxy's clients,\n"
-		"connections and totals, and 'stop' (or -k) ends it.\n\n"
-		"  --socket PATH      default: WEFT_PROXY, then the file's, then /run/weft-proxy/socket\n"
-		"  -O, --config FILE  default: " PROXY_DEFAULT_CONFIG ", if it exists\n"
-		"  -P, -D             stay in the foreground (the default), or detach (as mpxyd does)\n"
-		"  -d, --debug        log each client\n",
+	.details = "Serves the clients of the mcm provider. 'status' shows a running proxy's "
+		   "clients,\n"
+		   "connections and totals, and 'stop' (or -k) ends it.\n\n"
+		   "  --socket PATH      default: WEFT_PROXY, then the file's, then "
+		   "/run/weft-proxy/socket\n"
+		   "  -O, --config FILE  default: " PROXY_DEFAULT_CONFIG ", if it exists\n"
+		   "  -P, -D             stay in the foreground (the default), or detach (as mpxyd "
+		   "does)\n"
+		   "  -d, --debug        log each client\n",
 	.run = run,
 };
 

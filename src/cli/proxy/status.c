@@ -31,8 +31,8 @@ static void print_plain(const json_t *status)
 	       json_array_size(clients), json_array_size(connections), number(status, "bytes_out"),
 	       number(status, "bytes_in"));
 	if (json_array_size(clients))
-		printf("\n%8s %6s %-4s %9s %11s %10s %14s %14s\n", "PID", "UID", "KIND", "LISTENERS",
-		       "CONNECTIONS", "POOL", "OUT", "IN");
+		printf("\n%8s %6s %-4s %9s %11s %10s %14s %14s\n", "PID", "UID", "KIND",
+		       "LISTENERS", "CONNECTIONS", "POOL", "OUT", "IN");
 	json_array_foreach (clients, index, item)
 		printf("%8lld %6lld %-4s %9lld %11lld %10lld %14lld %14lld\n", number(item, "pid"),
 		       number(item, "uid"), word(item, "kind"), number(item, "listeners"),
@@ -91,7 +91,8 @@ int cli_proxy_stop(const char *path)
 	if (process.fd < 0 || pidfd_send_signal(process.fd, SIGTERM, NULL, 0))
 		status = cli_fail("cannot stop process %d: %s", peer.pid, strerror(errno));
 	else if (poll(&process, 1, MIX_PATIENCE_S * 1000) != 1)
-		status = cli_fail("process %d has not ended in %d seconds", peer.pid, MIX_PATIENCE_S);
+		status = cli_fail("process %d has not ended in %d seconds", peer.pid,
+				  MIX_PATIENCE_S);
 	if (process.fd >= 0)
 		close(process.fd);
 	return status;

@@ -12,8 +12,9 @@
 
 /* A file is of the first kind that recognizes it, or else taken for a topology. */
 static const struct check_kind *const kinds[] = {
-	&check_dat_conf, &check_proxy_config,      &check_lnet_config, &check_topology,	&check_sm_qos,
-	&check_sm_partitions, &check_sm_guid2lid, &check_sm_node_names, &check_sm_config,
+	&check_dat_conf,    &check_proxy_config,  &check_lnet_config,
+	&check_topology,    &check_sm_qos,	  &check_sm_partitions,
+	&check_sm_guid2lid, &check_sm_node_names, &check_sm_config,
 };
 
 static const struct check_kind *kind_of_text(const struct text *text)

@@ -18,7 +18,8 @@ struct check_kind {
 	int (*check)(struct text *text, json_t *facts, struct error *error);
 };
 
-extern const struct check_kind check_topology, check_lnet_config, check_dat_conf, check_proxy_config;
+extern const struct check_kind check_topology, check_lnet_config, check_dat_conf,
+	check_proxy_config;
 extern const struct check_kind check_sm_config, check_sm_partitions, check_sm_qos,
 	check_sm_guid2lid, check_sm_node_names;
 

@@ -194,7 +194,8 @@ void dapl_ep_hang_up(struct dapl_ep *ep, bool gracefully)
 
 	if (gracefully && link->established) {
 		dapl_ep_set_state(ep, DAT_EP_STATE_DISCONNECT_PENDING);
-		if (dapl_ep_pending_requests(ep) || (dapl_manager.is_sending && dapl_manager.is_sending(link))) {
+		if (dapl_ep_pending_requests(ep) ||
+		    (dapl_manager.is_sending && dapl_manager.is_sending(link))) {
 			dapl_timer_start(&link->ia->loop, &ep->timer, GRACE_STEP_MS * NS_PER_MS);
 			return;
 		}

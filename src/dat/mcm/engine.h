@@ -37,8 +37,8 @@ struct mcm_engine {
 	int notice_fd; /* readable when the ring of notices has more */
 	uint32_t notices_seen;
 
-	struct map regions; /* by key; see DAPL_LOCAL_KEY */
-	struct map qps;	    /* by call */
+	struct map regions;   /* by key; see DAPL_LOCAL_KEY */
+	struct map qps;	      /* by call */
 	struct list restless; /* those that may have something to send or to complete */
 	uint32_t last_qpn;
 
@@ -132,8 +132,8 @@ struct mcm_qp {
 	uint64_t carried;    /* the channel is done with all before this */
 	uint64_t framed_end; /* the number after the last that went in frames */
 	uint64_t peer_done;
-	uint32_t fetches;	  /* outstanding reads and atomics */
-	uint64_t answering;	  /* none before this awaits a response */
+	uint32_t fetches;   /* outstanding reads and atomics */
+	uint64_t answering; /* none before this awaits a response */
 	uint32_t answered_bytes;
 
 	struct mcm_receive *receives;

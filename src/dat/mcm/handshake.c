@@ -164,7 +164,8 @@ bool mcm_is_sending(struct dapl_link *link)
 static void hear_request(struct mcm *mcm, const struct mix_notice *notice)
 {
 	const struct mix_greeting *greeting = &notice->greeting;
-	struct dapl_sp *sp = map_get_pointer(&mcm->ia->service_points, be64toh(greeting->qualifier));
+	struct dapl_sp *sp =
+		map_get_pointer(&mcm->ia->service_points, be64toh(greeting->qualifier));
 	struct call *call = sp ? malloc(sizeof(*call)) : NULL;
 	struct dapl_request request = { .state = call,
 					.remote = notice->remote,

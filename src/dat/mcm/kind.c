@@ -41,7 +41,8 @@ static int open_port(struct mcm *mcm, const char *device, unsigned port, struct 
 {
 	rdma_port_close(&mcm->engine.port);
 	return rdma_port_open(&mcm->engine.port,
-			      &(struct rdma_port_choice){ .device = device, .number = port }, error);
+			      &(struct rdma_port_choice){ .device = device, .number = port },
+			      error);
 }
 
 static int become_host(struct mcm *mcm, struct error *error)
@@ -91,7 +92,8 @@ static int detect(struct mcm *mcm, const char *device, unsigned port, struct err
 int mcm_choose_kind(struct mcm *mcm, const char *device, unsigned port, struct error *error)
 {
 	const struct dapl_settings *settings = &mcm->ia->settings;
-	const char *mode = *settings->mcm_mode || !settings->full_offload ? settings->mcm_mode : "mfo";
+	const char *mode =
+		*settings->mcm_mode || !settings->full_offload ? settings->mcm_mode : "mfo";
 	enum mix_kind kind = MIX_HST;
 	int rc;
 

@@ -73,9 +73,11 @@ static int start(struct mcm *mcm, struct error *error)
 	int rc = 0;
 
 	engine->spin_ns = settings->spin_us * NS_PER_US;
-	engine->window = (struct mix_window){ ROUND_UP(settings->mcm_segment_bytes, MIX_FRAME_HEADER),
-					      mcm->agent ? slots : 0, slots };
-	if (engine->port.context && !(engine->cq = mix_cq_create(engine->port.context, FIRST_CQ_SIZE)))
+	engine->window =
+		(struct mix_window){ ROUND_UP(settings->mcm_segment_bytes, MIX_FRAME_HEADER),
+				     mcm->agent ? slots : 0, slots };
+	if (engine->port.context &&
+	    !(engine->cq = mix_cq_create(engine->port.context, FIRST_CQ_SIZE)))
 		return rdma_pinning_failed(error, "create a completion queue");
 	if (mcm->agent) {
 		mcm->agent_watch = (struct dapl_watch){ mix_agent_fd(mcm->agent), agent_ready };

@@ -65,9 +65,11 @@ struct ibv_mr *mcm_region_create(struct ibv_pd *pd, void *memory, size_t length,
 
 	if (!region)
 		return NULL;
-	*region = (struct region){ { .context = pd->context, .pd = pd, .addr = memory, .length = length },
-				   .start = start,
-				   .access = access };
+	*region = (struct region){
+		{ .context = pd->context, .pd = pd, .addr = memory, .length = length },
+		.start = start,
+		.access = access
+	};
 	/* Atomics are always done by the processor, so that they are atomic with each other. */
 	if (real)
 		region->real = ibv_reg_mr_iova2(real, memory, length, start,

@@ -132,9 +132,9 @@ bool mcm_paths_collect(struct mcm_engine *engine)
 	int count = engine->cq ? ibv_poll_cq(engine->cq, BATCH, own) : 0, taken = 0;
 
 	for (int index = 0; index < count; index++)
-		dispatch(engine, &(struct mix_completion){ (uint32_t)own[index].wr_id,
-							   own[index].wr_id >> 32, own[index].status,
-							   own[index].byte_len, 0 });
+		dispatch(engine, &(struct mix_completion){
+					 (uint32_t)own[index].wr_id, own[index].wr_id >> 32,
+					 own[index].status, own[index].byte_len, 0 });
 	while (engine->rings.board && taken < BATCH &&
 	       mix_ring_take(&engine->rings.completions, &completion, sizeof(completion)) > 0) {
 		dispatch(engine, &completion);
@@ -162,7 +162,8 @@ static int open_own(struct mcm_qp *qp, struct error *error)
 	struct ibv_qp_cap cap = { window->send_slots, window->receive_slots,
 				  qp->cap.max_send_sge + 1, 1, INLINE_BYTES };
 	size_t bytes = mix_window_bytes(window);
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	int rc;
 
 	if (memory == MAP_FAILED)
@@ -175,7 +176,8 @@ static int open_own(struct mcm_qp *qp, struct error *error)
 	if (!sends_by_proxy(qp))
 		qp->out = send_slots(memory, window);
 	/* Twice, since connections that have gone may have left completions. */
-	rc = mix_cq_reserve(engine->cq, 2 * engine->qps.count * (cap.max_send_wr + cap.max_recv_wr));
+	rc = mix_cq_reserve(engine->cq,
+			    2 * engine->qps.count * (cap.max_send_wr + cap.max_recv_wr));
 	if (!rc)
 		rc = mix_channels_create(&qp->channels, &engine->port, pd, engine->cq, &cap);
 	for (uint32_t slot = 0; !rc && slot < qp->in.count; slot++)

@@ -5,7 +5,8 @@
 #include <endian.h>
 
 enum {
-	COPY_MAX = 1024 /* a host copies a payload up to this size, and has its adapter gather more */
+	COPY_MAX =
+		1024 /* a host copies a payload up to this size, and has its adapter gather more */
 };
 
 static struct mcm_request *request_at(const struct mcm_qp *qp, uint64_t number)
@@ -69,7 +70,8 @@ static bool start(struct mcm_qp *qp, struct mcm_request *request)
 {
 	request->native = qp->peer_is_direct && request->length &&
 			  (request->op == MCM_WRITE || (request->op == MCM_READ && is_host(qp)));
-	if ((request->fenced && qp->fetches) || (fetches(request) && qp->fetches == MCM_FETCHES_MAX) ||
+	if ((request->fenced && qp->fetches) ||
+	    (fetches(request) && qp->fetches == MCM_FETCHES_MAX) ||
 	    (needs_receive(request) && qp->peer_receives == qp->receives_claimed) ||
 	    (request->native && !frames_are_over(qp)) || !is_sound(qp, request))
 		return false;
@@ -128,7 +130,8 @@ static bool send_frame(struct mcm_qp *qp, const struct mcm_request *request)
 		mcm_span_gather(&span, mcm_slot(&qp->out, qp->slots_taken) + MIX_FRAME_HEADER);
 	if (length == left)
 		qp->framed_end = qp->next + 1;
-	mcm_qp_frame(qp, &frame, length, copies ? NULL : &span, advance(qp, length, length == left));
+	mcm_qp_frame(qp, &frame, length, copies ? NULL : &span,
+		     advance(qp, length, length == left));
 	return true;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The peer's requests that come in frames. None touches memory before its whole range is checked. */
+/* The peer's requests that come in frames. None touches memory before its whole range is checked.
+ */
 #include "dat/mcm/engine.h"
 
 #include <endian.h>
@@ -57,7 +58,8 @@ static bool take_message(struct mcm_qp *qp, const struct piece *piece)
 		refuse(qp, piece->request, IBV_WC_REM_INV_REQ_ERR);
 		return true;
 	}
-	if (!mcm_span_find(&span, qp, (struct mcm_list){ receive->segments, receive->segment_count },
+	if (!mcm_span_find(&span, qp,
+			   (struct mcm_list){ receive->segments, receive->segment_count },
 			   piece->offset, piece->length, IBV_ACCESS_LOCAL_WRITE)) {
 		complete(qp, (struct ibv_wc){ .status = IBV_WC_LOC_PROT_ERR }, false);
 		refuse(qp, piece->request, IBV_WC_REM_OP_ERR);
@@ -175,7 +177,8 @@ bool mcm_serve(struct mcm_qp *qp, const struct mcm_frame *frame, const char *pay
 void mcm_responses_send(struct mcm_qp *qp)
 {
 	while (qp->responses_sent != qp->responses_due && mcm_qp_can_frame(qp)) {
-		struct mcm_response *response = &qp->responses[qp->responses_sent % MCM_FETCHES_MAX];
+		struct mcm_response *response =
+			&qp->responses[qp->responses_sent % MCM_FETCHES_MAX];
 		uint32_t length = MIN(response->total - response->offset, qp->frame_bytes);
 		struct mcm_frame frame = { .op = MCM_RESPONSE,
 					   .request = htobe32(response->request),

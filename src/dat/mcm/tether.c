@@ -49,9 +49,9 @@ static int ask(struct mcm *mcm, const struct mix_request *request, struct mix_an
 		shutdown(mcm->socket, SHUT_RDWR);
 		return rc;
 	}
-	return answer->status ? error_set(error, answer->status, "the proxy refuses: %s",
-					  answer->reason)
-			      : 0;
+	return answer->status
+		       ? error_set(error, answer->status, "the proxy refuses: %s", answer->reason)
+		       : 0;
 }
 
 static void tell(struct mcm *mcm, const struct mix_request *request)

@@ -133,7 +133,8 @@ int dat_conf_add_present(struct dat_conf *conf)
 		rc = offer_device(conf, *device);
 	if (!rc && devices && *devices)
 		rc = offer_ipoib(conf);
-	if (!rc && ((devices && *devices) || getenv("WEFT_PROXY") || !access(MIX_DEFAULT_SOCKET, F_OK)))
+	if (!rc &&
+	    ((devices && *devices) || getenv("WEFT_PROXY") || !access(MIX_DEFAULT_SOCKET, F_OK)))
 		rc = offer(conf, &by_proxy, "any", 0);
 	if (devices)
 		ibv_free_device_list(devices);

@@ -18,7 +18,8 @@ struct call {
 /* librdmacm keeps a table as long as the largest, so handles stay small, as the kernel's do. */
 uint32_t cm_new_handle(struct cm *cm, const struct map *map)
 {
-	size_t largest = MAX(HANDLES_LEAST, 2 * (cm->files.count + cm->ids.count + cm->members.count));
+	size_t largest =
+		MAX(HANDLES_LEAST, 2 * (cm->files.count + cm->ids.count + cm->members.count));
 
 	do
 		cm->last_handle = cm->last_handle < largest ? cm->last_handle + 1 : 1;

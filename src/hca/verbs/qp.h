@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "hca/verbs/stream.h"
 #include "hca/verbs/device.h"
 #include "hca/verbs/receive_queue.h"
 #include "hca/verbs/route.h"
 #include "hca/verbs/send_queue.h"
+#include "hca/verbs/stream.h"
 
 struct requester {
 	uint32_t acked;	     /* the first sequence number not yet acknowledged */

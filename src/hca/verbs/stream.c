@@ -21,7 +21,8 @@ static void end_lap(struct stream *stream, uint64_t now_ns)
 		stream->laps_to_trial = stream->patience = 1;
 	} else {
 		stream->by_ring = stream->prefers_ring;
-		stream->laps_to_trial = stream->patience = MIN(4 * stream->patience + 4, PATIENCE_MAX);
+		stream->laps_to_trial = stream->patience =
+			MIN(4 * stream->patience + 4, PATIENCE_MAX);
 	}
 	stream->lap_bytes = 0;
 }

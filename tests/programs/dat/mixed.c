@@ -116,8 +116,8 @@ static void post(const struct step *step, unsigned index)
 	else if (step->kind == WRITE)
 		OK(dat_ep_post_rdma_write(own->ep, 2, local, COOKIE(index), remote, 0));
 	else
-		OK(dat_ib_post_rdma_write_immed(own->ep, 2, local, COOKIE(index), remote, step->from,
-						DAT_COMPLETION_DEFAULT_FLAG));
+		OK(dat_ib_post_rdma_write_immed(own->ep, 2, local, COOKIE(index), remote,
+						step->from, DAT_COMPLETION_DEFAULT_FLAG));
 	memcpy(peer_model + step->to, source.memory + step->from, step->size);
 }
 
@@ -139,7 +139,8 @@ static void burst(const struct step *out, const struct step *in)
 {
 	for (unsigned index = 0; index < BURST; index++)
 		if (in[index].kind != WRITE)
-			OK(dat_ep_post_recv(own->ep, 1, HERE(mine.arena, in[index].to, in[index].size),
+			OK(dat_ep_post_recv(own->ep, 1,
+					    HERE(mine.arena, in[index].to, in[index].size),
 					    COOKIE(index), 0));
 	for (unsigned index = 0; index < BURST; index++)
 		post(&out[index], index);

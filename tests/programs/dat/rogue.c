@@ -41,7 +41,8 @@ static void greet(const char *path)
 	int files[2];
 
 	MUST((link_socket = mix_dial(path, &error)) >= 0);
-	MUST(!ask((struct mix_request){ mix_header_for(MIX_HELLO), .kind = MIX_MFO }, &answer, files, 2));
+	MUST(!ask((struct mix_request){ mix_header_for(MIX_HELLO), .kind = MIX_MFO }, &answer,
+		  files, 2));
 	welcome = answer.welcome;
 	rings_file = files[0];
 	bell = files[1];
@@ -132,16 +133,24 @@ static void stall(void)
 
 int main(int argc, char **argv)
 {
-#define MISDEED(name) { #name, name }
+#define MISDEED(name)                                                                              \
+	{                                                                                          \
+#name, name                                                                        \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} misdeeds[] = {
-		MISDEED(slot_beyond_the_buffer),  MISDEED(length_beyond_the_slot),
-		MISDEED(write_before_connecting), MISDEED(one_receive_too_many),
-		MISDEED(impossible_mark),	  MISDEED(short_request),
-		MISDEED(end_the_call_of_another), MISDEED(command_the_call_of_another),
-		MISDEED(shrink_the_files),	  MISDEED(exhaust_the_quota),
+		MISDEED(slot_beyond_the_buffer),
+		MISDEED(length_beyond_the_slot),
+		MISDEED(write_before_connecting),
+		MISDEED(one_receive_too_many),
+		MISDEED(impossible_mark),
+		MISDEED(short_request),
+		MISDEED(end_the_call_of_another),
+		MISDEED(command_the_call_of_another),
+		MISDEED(shrink_the_files),
+		MISDEED(exhaust_the_quota),
 		MISDEED(stall),
 	};
 	struct pollfd end = { .events = POLLRDHUP };

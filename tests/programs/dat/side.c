@@ -96,7 +96,8 @@ void open_side(struct side *side)
 {
 	DAT_IA_ATTR attr;
 
-	*side = (struct side){ .buffer = memset(aligned_alloc(BUFFER_SIZE, buffer_size), 0, buffer_size) };
+	*side = (struct side){ .buffer = memset(aligned_alloc(BUFFER_SIZE, buffer_size), 0,
+						buffer_size) };
 	OK(dat_ia_open(adapter, 8, &side->async, &side->ia));
 	OK(dat_ia_query(side->ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL));
 	memcpy(&side->address, attr.ia_address_ptr, sizeof(side->address));
