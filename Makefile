@@ -11,7 +11,7 @@ LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all configure product demo install test test-slow test-guest test-sanitized fuzz soak
-.PHONY: deb bench lint types format clean
+.PHONY: sanitized fuzzers deb bench lint types format clean
 
 all: configure
 	ninja -C $(BUILD)
@@ -44,21 +44,25 @@ test-guest:
 	@$(MAKE) all
 	@$(PYTEST) -o testpaths=tests/guest -o timeout=900 $(ARGS)
 
-test-sanitized:
+sanitized:
 	@$(MAKE) configure BUILD=$(BUILD)-sanitized \
 		MESON_FLAGS='-Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1'
 	ninja -C $(BUILD)-sanitized -t targets all | \
 		sed -n 's|^\(tests/unit/.*\): c_LINKER.*|\1|p' | xargs ninja -C $(BUILD)-sanitized
+
+test-sanitized: sanitized
 	@ASAN_OPTIONS=allocator_may_return_null=1 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 		WEFT_BUILD=$(BUILD)-sanitized $(PYTHON) -m pytest tests/unit -m 'not slow' $(ARGS)
 
 FUZZ_FLAGS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false \
 	-Dc_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only"
 
-fuzz:
+fuzzers:
 	@scripts/install-packages build fuzz
 	@CC=clang $(MAKE) configure BUILD=$(BUILD)-fuzz MESON_FLAGS='$(FUZZ_FLAGS)'
 	ninja -C $(BUILD)-fuzz fuzzers
+
+fuzz: fuzzers
 	@$(PYTHON) tests/fuzz/run.py --build $(BUILD)-fuzz $(if $(SECONDS),--seconds $(SECONDS)) $(ARGS)
 
 MINUTES ?= 20

@@ -18,7 +18,7 @@ SCRAPERS = 10
 def selene() -> Iterator[tuple[Fabric, Console]]:
     with Fabric() as net:
         console = Console.of(net.up(data_file("topologies/selene-compute-2021-hdr.topo")))
-        wait_until(lambda: console.get("/status")["counter_round"], "the first counters")
+        wait_until(lambda: bool(console.get("/status")["counter_round"]), "the first counters")
         yield net, console
 
 
@@ -50,7 +50,7 @@ def metrics() -> Iterator[Figure]:
         def timed(fresh: bool) -> float:
             seen = console.get("/status")["counter_round"]
             if fresh:
-                wait_until(lambda: console.get("/status")["counter_round"] > seen, "a round")
+                wait_until(lambda: bool(console.get("/status")["counter_round"] > seen), "a round")
             else:
                 time.sleep(0.5)  # within the rate limit
             with connect(console) as connection:
@@ -97,7 +97,8 @@ def repair() -> Iterator[Figure]:
             before = console.get("/status")["manager"]["repairs"]
             net.weft("link", direction, cable)
             time.sleep(0.3)  # so that asking is no load of its own
-            wait_until(lambda: console.get("/status")["manager"]["repairs"] > before, "a repair")
+            wait_until(lambda: bool(console.get("/status")["manager"]["repairs"] > before),
+                       "a repair")
             return float(1000 * console.get("/status")["manager"]["last_repair_s"])
 
         def trial(clients: int) -> float:

@@ -21,10 +21,10 @@ static int bind_id(struct mix_agent *agent, union rdma_address address, struct r
 	int rc;
 
 	if (rdma_create_id(agent->events, out, NULL, RDMA_PS_TCP))
-		return -errno;
+		return -ENOMEM;
 	if (!rdma_bind_addr(*out, &address.any))
 		return 0;
-	rc = -errno;
+	rc = errno == EADDRINUSE || errno == EADDRNOTAVAIL ? -EADDRINUSE : -EIO;
 	rdma_destroy_id(*out);
 	*out = NULL;
 	return rc;
@@ -170,7 +170,7 @@ int mix_agent_listen(struct mix_agent *agent, uint64_t *qualifier, bool any)
 		return -EDQUOT;
 	rc = bind_id(agent, rdma_address_with_port(mix_agent_address(agent), port), &id);
 	if (rc)
-		return rc == -EADDRNOTAVAIL ? -EADDRINUSE : rc;
+		return rc;
 	if (any)
 		*qualifier = ntohs(rdma_get_src_port(id));
 	id->context = (void *)(uintptr_t)*qualifier;

@@ -96,6 +96,7 @@ void mix_calls_report_failures(struct mix_agent *agent)
 {
 	struct mix_call *call;
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a call leaves the list before it is freed */
 	while ((call = list_first(&agent->failed, struct mix_call, failure)))
 		fail(call, call->connected ? MIX_ABORT : MIX_UNREACHABLE);
 }

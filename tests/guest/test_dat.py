@@ -31,7 +31,8 @@ def test_dapltest(guest, env, manager):
                 ready="Service Point Ready")
     output = guest.run(*f"dapltest -T T -s {guest.addr} -D {manager} -i 20 -t 2 -V client SR 256 "
                        "server RW 4096 server RR 4096 server SR 256".split(), env=env).output
-    assert re.search(r"Total WQE +: +[1-9]", output) and not re.search("rror|failed", output), output
+    assert re.search(r"Total WQE +: +[1-9]",
+                     output) and not re.search("rror|failed", output), output
 
 
 @pytest.mark.parametrize("kinds", [("hst", "mfo"), ("mss", "mxs")], ids="-".join)

@@ -41,9 +41,10 @@ def consumer(guest):
 @pytest.fixture
 def spare(guest):
     """A second device, to remove."""
-    guest.shell("/usr/sbin/modprobe veth; /usr/bin/ip link add spare type veth peer name spare-end\n"
-                f"ip address add {SPARE_ADDR}/24 dev spare; ip link set spare-end up\n"
-                "ip link set spare up; rdma link add rxe9 type rxe netdev spare")
+    guest.shell(
+        "/usr/sbin/modprobe veth; /usr/bin/ip link add spare type veth peer name spare-end\n"
+        f"ip address add {SPARE_ADDR}/24 dev spare; ip link set spare-end up\n"
+        "ip link set spare up; rdma link add rxe9 type rxe netdev spare")
     yield "rxe9"
     if guest.running:
         guest.shell("rdma link delete rxe9 || :; ip link delete spare || :")
@@ -137,10 +138,12 @@ def test_a_user_space_client(consumer, peer, qualifier):
 
 
 @on_each_library
-def test_a_user_space_server(guest, consumer, peer):
+def test_a_user_space_server(guest, consumer, peer, library):
     server = peer.serve(PORT)
     consumer.run("connect", consumer.adapter, guest.addr, PORT, ROUNDS)
-    assert f"checked {ROUNDS} rounds" in server.wait().stdout
+    result = server.wait()
+    assert f"checked {ROUNDS} rounds" in result.stdout
+    assert (ANNOUNCEMENT in result.stderr) == (library == "weft")
     assert_complete(consumer.outcome("client"), ROUNDS)
 
 

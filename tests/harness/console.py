@@ -66,7 +66,7 @@ class Console:
             "GET", f"{API}/openapi.json", Authorization=f"Bearer {self.token}").text))
 
     def _checked(self, method: str, path: str, answer: Answer, status: int | None) -> Any:
-        import jsonschema  # type: ignore[import]
+        import jsonschema
 
         assert answer.status == status or (not status and answer.status < 300), answer
         value = json.loads(answer.text)
@@ -102,7 +102,7 @@ class Console:
     def next_round(self) -> None:
         """Waits for a round of counters that began after this call."""
         first = self.get("/status")["counter_round"]
-        wait_until(lambda: self.get("/status")["counter_round"] > first + 1, "fresh counters")
+        wait_until(lambda: int(self.get("/status")["counter_round"]) > int(first) + 1, "fresh counters")
 
     def metrics(self) -> dict[str, float]:
         lines = self.request("GET", "/metrics").text.splitlines()

@@ -25,7 +25,10 @@ def label(place):
 
 
 def exits(console, source, destination):
-    return [label(link["from"]) for link in console.get(f"/path?from={source}&to={destination}")["links"]]
+    return [
+        label(link["from"])
+        for link in console.get(f"/path?from={source}&to={destination}")["links"]
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +66,10 @@ def test_lists_agree_with_the_diagnostics(calm):
     assert console.get("/ports")["total"] == 32
     assert console.get("/ports?offset=30&limit=5")["ports"] == console.get("/ports")["ports"][30:]
     port = console.get("/ports/h3:1")
-    assert (port["state"], port["pkeys"], port["link"]["rate"]["gbps"]) == ("active", ["0xffff"], 100)
-    assert [(each["pkey"], each["member_count"]) for each in console.get("/partitions")["partitions"]] == [
-        ("0x7fff", 14)]
+    assert (port["state"], port["pkeys"], port["link"]["rate"]["gbps"]) == ("active", ["0xffff"],
+                                                                            100)
+    assert [(each["pkey"], each["member_count"])
+            for each in console.get("/partitions")["partitions"]] == [("0x7fff", 14)]
     assert len(console.get("/map")["links"]) == 16
 
 
@@ -130,7 +134,8 @@ def test_a_pulled_cable_is_a_problem_and_moves_the_path(fabric):
     assert label(problem["peer"]) == uplink
     wait_until(lambda: uplink not in exits(console, "h0", "h7"))
     following.wait_for_output(r'link-down +link down: .*"leaf0".*\n.*routes repaired')
-    assert re.search(f"health +degraded\nwarning +the link .* {uplink} is down", net.weft("status").stdout)
+    assert re.search(f"health +degraded\nwarning +the link .* {uplink} is down",
+                     net.weft("status").stdout)
     console.post(f"/ports/{uplink}/cable", {"action": "restore"})
     console.problems()
 
@@ -165,7 +170,8 @@ def test_each_kind_of_fault_is_listed(fabric):
 def test_differences_from_the_expected_topology(fabric, tmp_path):
     def topology(name, hosts, rate="4xEDR"):
         text = 'Switch 8 "S-0000000000000001" # "s"\n' + "".join(
-            f'[{port}] "H-{guid:016x}"[1] # "n{guid} HCA-1" lid 0 {rate if port == 1 else "4xEDR"}\n'
+            f'[{port}] "H-{guid:016x}"[1] # "n{guid} HCA-1" lid 0 '
+            f'{rate if port == 1 else "4xEDR"}\n'
             for port, guid in hosts.items())
         for port, guid in hosts.items():
             text += f'\nCa 1 "H-{guid:016x}" # "n{guid} HCA-1"\n[1] "S-0000000000000001"[{port}]\n'
@@ -218,9 +224,11 @@ def test_drain_disable_sweep_and_reload(fabric, tmp_path):
 
 
 def test_a_failing_cable_command_is_reported(fabric):
-    _, _, console = served(fabric, "--cable-command", "f() { echo no $1 at $2; exit 1; }; f", topology="pair")
+    _, _, console = served(fabric, "--cable-command", "f() { echo no $1 at $2; exit 1; }; f",
+                           topology="pair")
     guid = console.get("/nodes/h1")["guid"]
-    assert console.post("/ports/h1:1/cable", {"action": "pull"}, 502)["error"].endswith(f"no down at {guid}:1")
+    assert console.post("/ports/h1:1/cable", {"action": "pull"},
+                        502)["error"].endswith(f"no down at {guid}:1")
 
 
 def test_a_standby_says_so(fabric):
@@ -258,7 +266,8 @@ def test_traffic_shows_on_the_ports_of_its_path(fabric):
     assert max(sample["sent_bytes_per_s"] for sample in counters["history"]) > 1e6
     net.weft("fault", "symbol-errors", "leaf2:3", "7")
     console.next_round()
-    assert run("promtool", "check", "metrics", input=console.request("GET", "/metrics").text).output == ""
+    assert run("promtool", "check", "metrics", input=console.request("GET",
+                                                                     "/metrics").text).output == ""
 
 
 def test_alert_rules(calm, tmp_path):
@@ -267,14 +276,37 @@ def test_alert_rules(calm, tmp_path):
     calm[1].next_round()
     assert set(re.findall(r"\bweft_\w+", rules.read_text())) <= {
         name.split("{")[0] for name in calm[1].metrics()}
-    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": [{
-        "interval": "1m",
-        "input_series": [
-            {"series": 'weft_port_cable_errors_total{node="leaf0",port="5"}', "values": "0+5x10"},
-            {"series": 'weft_port_cable_errors_total{node="leaf0",port="6"}', "values": "900+0x10"}],
-        "alert_rule_test": [{"eval_time": "10m", "alertname": "WeftCableErrors", "exp_alerts": [{
-            "exp_labels": {"severity": "warning", "node": "leaf0", "port": "5"},
-            "exp_annotations": {"summary": "Errors are rising at leaf0:5"}}]}]}]}))
+    (tmp_path / "test.yml").write_text(
+        json.dumps({
+            "rule_files": [str(rules)],
+            "tests": [{
+                "interval":
+                "1m",
+                "input_series": [{
+                    "series": 'weft_port_cable_errors_total{node="leaf0",port="5"}',
+                    "values": "0+5x10"
+                }, {
+                    "series": 'weft_port_cable_errors_total{node="leaf0",port="6"}',
+                    "values": "900+0x10"
+                }],
+                "alert_rule_test": [{
+                    "eval_time":
+                    "10m",
+                    "alertname":
+                    "WeftCableErrors",
+                    "exp_alerts": [{
+                        "exp_labels": {
+                            "severity": "warning",
+                            "node": "leaf0",
+                            "port": "5"
+                        },
+                        "exp_annotations": {
+                            "summary": "Errors are rising at leaf0:5"
+                        }
+                    }]
+                }]
+            }]
+        }))
     assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "test.yml").stdout
 
 
@@ -287,7 +319,10 @@ def test_on_ibsim(ibsim):
     assert console.get("/ports/leaf1:3/counters")["totals"]["rcv_packets"] > 0
     net.command(f'Unlink "S-{console.get("/nodes/leaf1")["guid"][2:]}"[3]')
     console.problems("link-down")
-    status = run(WEFT, "status", env={"WEFT_CONSOLE": console.url, "WEFT_DIR": net.folder / "none"}).stdout
+    status = run(WEFT, "status", env={
+        "WEFT_CONSOLE": console.url,
+        "WEFT_DIR": net.folder / "none"
+    }).stdout
     assert "16 in all: 15 active 1 down" in status and "leaf1:3 is down" in status
 
 
@@ -296,4 +331,5 @@ def test_real_clusters(fabric, name):
     net = fabric(data_file(f"topologies/{name}"))
     status = net.weft("status", "--json").json()
     assert status["subnet"]["links"]["active"] == status["links"]["active"]
-    assert len(json.loads(Console.of(net).request("GET", "/api/v1/map").text)["links"]) >= status["links"]["active"]
+    assert len(json.loads(Console.of(net).request(
+        "GET", "/api/v1/map").text)["links"]) >= status["links"]["active"]

@@ -15,7 +15,8 @@ def console(module_fabric):
 
 
 def wbem(console, *words, name, check=True):
-    address = f"http://{name}" if name.startswith("127.") else f"{console.url}/root/cimv2{name and ':'}{name}"
+    address = f"http://{name}" if name.startswith(
+        "127.") else f"{console.url}/root/cimv2{name and ':'}{name}"
     return run("wbemcli", *words, address, check=check).output.splitlines()
 
 
@@ -29,9 +30,10 @@ def test_enumerates_the_ports_and_gets_one(console):
     assert len(set(wbem(console, "ein", name="CIM_IBPort"))) == 32
     assert len(wbem(console, "ei", name="CIM_NetworkPort")) == 32
     port = console.get("/ports/h3:1")
-    assert {'-ElementName="h3:1"', f'-PermanentAddress="{port["guid"][2:].upper()}"', "-Speed=100000000000",
-            f'-NetworkAddresses="{port["lid"]:04X}"', "-OperationalStatus=2"} <= set(
-        wbem(console, "gi", "-nl", name=port_name(console, "h3:1")))
+    assert {
+        '-ElementName="h3:1"', f'-PermanentAddress="{port["guid"][2:].upper()}"',
+        "-Speed=100000000000", f'-NetworkAddresses="{port["lid"]:04X}"', "-OperationalStatus=2"
+    } <= set(wbem(console, "gi", "-nl", name=port_name(console, "h3:1")))
 
 
 def test_systems_links_and_classes(console):
@@ -39,7 +41,8 @@ def test_systems_links_and_classes(console):
     links = wbem(console, "ein", name="CIM_DeviceConnection")
     assert len(links) == 16
     port = port_name(console, "h3:1")
-    assert wbem(console, "ain", "-ac", "CIM_DeviceConnection", name=port) == [port_name(console, "leaf1:2")]
+    assert wbem(console, "ain", "-ac", "CIM_DeviceConnection",
+                name=port) == [port_name(console, "leaf1:2")]
     assert '-ElementName="h3"' in wbem(console, "ai", "-nl", "-arc", "CIM_System", name=port)
     assert len(wbem(console, "rin", name=port)) == 2
     assert len(wbem(console, "ecn", name="")) == 4
@@ -48,7 +51,8 @@ def test_systems_links_and_classes(console):
 
 def test_errors(console):
     port = port_name(console, "h3:1")
-    for words, name, error in ((["ein"], "CIM_Fan", "INVALID_CLASS"), (["di"], port, "NOT_SUPPORTED"),
+    for words, name, error in ((["ein"], "CIM_Fan", "INVALID_CLASS"), (["di"], port,
+                                                                       "NOT_SUPPORTED"),
                                (["gi"], port.replace('ID="1"', 'ID="9"'), "NOT_FOUND"),
                                (["gi"], port.replace("cimv2", "other"), "INVALID_NAMESPACE")):
         assert f"CIM_ERR_{error}" in "".join(wbem(console, *words, name=name, check=False))
@@ -62,16 +66,19 @@ def call(console, method, parameters):
 
 
 def test_a_link_by_its_name_with_a_property_list(console):
-    names = ElementTree.fromstring(call(
-        console, "EnumerateInstanceNames",
-        '<IPARAMVALUE NAME="ClassName"><CLASSNAME NAME="CIM_DeviceConnection"/></IPARAMVALUE>').text)
+    names = ElementTree.fromstring(
+        call(
+            console, "EnumerateInstanceNames",
+            '<IPARAMVALUE NAME="ClassName"><CLASSNAME NAME="CIM_DeviceConnection"/></IPARAMVALUE>').
+        text)
     assert names.find("MESSAGE").get("ID") == "<1"
     name = ElementTree.tostring(names.findall(".//IRETURNVALUE/INSTANCENAME")[5], "unicode")
     link = ElementTree.fromstring(call(
         console, "GetInstance", f'<IPARAMVALUE NAME="InstanceName">{name}</IPARAMVALUE>'
         '<IPARAMVALUE NAME="PropertyList"><VALUE.ARRAY><VALUE>NegotiatedDataWidth</VALUE>'
         '</VALUE.ARRAY></IPARAMVALUE>').text).find(".//INSTANCE")
-    assert [(each.get("NAME"), each.findtext("VALUE")) for each in link] == [("NegotiatedDataWidth", "4")]
+    assert [(each.get("NAME"), each.findtext("VALUE"))
+            for each in link] == [("NegotiatedDataWidth", "4")]
 
 
 def test_bad_xml(console):

@@ -24,10 +24,14 @@ def basic(password):
 
 
 def test_every_change_needs_the_token(console):
-    changes = [re.sub(r"{\w+}", "h1:1", path) for path, item in console.description["paths"].items() if "post" in item]
+    changes = [
+        re.sub(r"{\w+}", "h1:1", path) for path, item in console.description["paths"].items()
+        if "post" in item
+    ]
     assert len(changes) == 7
     for path in changes:
-        for given in ("", "Bearer ", f"Bearer {console.token[:-1]}", f"Bearer {console.token * 2}", basic("x")):
+        for given in ("", "Bearer ", f"Bearer {console.token[:-1]}", f"Bearer {console.token * 2}",
+                      basic("x")):
             assert console.request("POST", API + path, "{}", Authorization=given).status == 401
     assert console.request("POST", f"{API}/sweep", Authorization=basic(console.token)).status == 202
     assert console.request("GET", f"{API}/sweep").status == 405
@@ -35,11 +39,25 @@ def test_every_change_needs_the_token(console):
 
 def test_host_and_origin(console):
     own = f"127.0.0.1:{console.port}"
-    for headers, status in (
-            ({"Host": "localhost:9"}, 200), ({"Host": "[::1]:9"}, 200), ({"Origin": f"http://{own}"}, 200),
-            ({"Host": "other.example"}, 403), ({"Host": "127.0.0.1.other.example"}, 403), ({"Host": ""}, 403),
-            ({"Origin": "http://other.example"}, 403), ({"Origin": "null"}, 403),
-            ({"Origin": "http://127.0.0.1:1"}, 403)):
+    for headers, status in (({
+            "Host": "localhost:9"
+    }, 200), ({
+            "Host": "[::1]:9"
+    }, 200), ({
+            "Origin": f"http://{own}"
+    }, 200), ({
+            "Host": "other.example"
+    }, 403), ({
+            "Host": "127.0.0.1.other.example"
+    }, 403), ({
+            "Host": ""
+    }, 403), ({
+            "Origin": "http://other.example"
+    }, 403), ({
+            "Origin": "null"
+    }, 403), ({
+            "Origin": "http://127.0.0.1:1"
+    }, 403)):
         assert console.request("GET", f"{API}/status", **headers).status == status, headers
     assert "script-src 'self';" in console.request("GET", "/").headers["Content-Security-Policy"]
 
@@ -74,24 +92,28 @@ def test_bad_settings_stop_the_start(fabric, tmp_path):
     assert "16 to 256" in refusal("--http", "0", "--http-dir", tmp_path)
     token.write_bytes(b"\xef\xbb\xbf0123456789abcdef\r\n")
     Manager(net, "--http", "0", "--http-dir", tmp_path).up()
-    assert Console(tmp_path).request("POST", f"{API}/sweep", Authorization="Bearer 0123456789abcdef").status == 202
+    assert Console(tmp_path).request("POST", f"{API}/sweep",
+                                     Authorization="Bearer 0123456789abcdef").status == 202
 
 
 def test_size_limits_and_bad_bodies(console):
-    for request, status in ((f"GET / HTTP/1.1\r\nHost: localhost\r\nX: {'x' * 17000}\r\n\r\n", 400),
-                            ("POST /cimom HTTP/1.1\r\nHost: localhost\r\nContent-Length: 65537\r\n\r\n", 413),
-                            ("nonsense\r\n\r\n", 400)):
+    for request, status in (
+        (f"GET / HTTP/1.1\r\nHost: localhost\r\nX: {'x' * 17000}\r\n\r\n",
+         400), ("POST /cimom HTTP/1.1\r\nHost: localhost\r\nContent-Length: 65537\r\n\r\n",
+                413), ("nonsense\r\n\r\n", 400)):
         with console.connect() as connection:
             connection.sendall(request.encode())
             assert f" {status} ".encode() in connection.recv(100)
     for body in ("", "[]", "{", b"\xff"):
-        answer = console.request("POST", f"{API}/ports/h1:1/mode", body, Authorization=f"Bearer {console.token}")
+        answer = console.request("POST", f"{API}/ports/h1:1/mode", body,
+                                 Authorization=f"Bearer {console.token}")
         assert answer.status == 400 and "JSON object" in answer.text
 
 
 def test_changes_are_limited_in_rate(console):
     def change(_):
-        return console.request("POST", f"{API}/storage/preview", "{}", Authorization=f"Bearer {console.token}").status
+        return console.request("POST", f"{API}/storage/preview", "{}",
+                               Authorization=f"Bearer {console.token}").status
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(change, range(200))) == {200, 429}
@@ -112,7 +134,10 @@ def test_stalled_clients_hold_up_nobody(fabric):
             stall(b"GET / HT")
         for _ in range(4):
             stall(b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n" * 50)
-        streams = [stall(b"GET /api/v1/events/stream HTTP/1.1\r\nHost: localhost\r\n\r\n") for _ in range(65)]
+        streams = [
+            stall(b"GET /api/v1/events/stream HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            for _ in range(65)
+        ]
         assert sorted(stream.recv(12)[-3:] for stream in streams) == [b"200"] * 64 + [b"503"]
         net.weft("link", "down", "leaf0:9")
         console.problems("link-down")

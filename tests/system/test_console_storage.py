@@ -13,7 +13,8 @@ def sees(net, host):
 
 def pings(net, host, target="h5"):
     server = net.serve(target, "rping", "-s", "-C", "2", ready=RDMA_CM)
-    output = net.run(host, "rping", "-c", "-v", "-C", "2", "-a", net.addr(target), check=False).output
+    output = net.run(host, "rping", "-c", "-v", "-C", "2", "-a", net.addr(target),
+                     check=False).output
     server.stop()
     assert "rdma-ping-1" in output or "ROUTE_ERROR" in output, output
     return "rdma-ping-1" in output
@@ -35,10 +36,13 @@ def test_only_the_associated_host_reaches_a_target(fabric):
     assert sees(net, "h2") and pings(net, "h2")
 
     preview = console.post("/storage/preview", {"allow": [{"target": "h5", "host": "h1"}]})
-    changes = {(each["pkey"], each["before"], each["after"]): [port["name"] for port in each["ports"]]
+    changes = {(each["pkey"], each["before"], each["after"]):
+               [port["name"] for port in each["ports"]]
                for each in preview["changes"]}
-    assert "h5" in changes["0x7fff", "full", "limited"] and "h5" not in changes["0x7ffe", "none", "full"]
-    assert (changes["0x7000", "none", "full"], changes["0x7000", "none", "limited"]) == (["h5"], ["h1"])
+    assert "h5" in changes["0x7fff", "full", "limited"] and "h5" not in changes["0x7ffe", "none",
+                                                                                "full"]
+    assert (changes["0x7000", "none", "full"], changes["0x7000", "none",
+                                                       "limited"]) == (["h5"], ["h1"])
     assert [port["name"] for each in preview["exposures"] for port in each["ports"]] == ["h0"]
     assert console.get("/storage")["associations"] == [] and pkeys(console, "h5") == ["0xffff"]
 
@@ -57,7 +61,10 @@ def test_only_the_associated_host_reaches_a_target(fabric):
 def test_associations_outlive_the_manager_and_its_console(fabric, tmp_path):
     require("rping")
     net, manager = managed(fabric, "--http", "0", topology=TREE)
-    rules = Console(manager.state).post("/storage", {"allow": [{"target": "h5", "host": "h1"}]})["rules"]
+    rules = Console(manager.state).post("/storage", {"allow": [{
+        "target": "h5",
+        "host": "h1"
+    }]})["rules"]
     manager.process.stop()
     manager = Manager(net).up()
     assert pings(net, "h1") and not pings(net, "h2")
@@ -75,20 +82,40 @@ def test_a_site_with_partitions_of_its_own(fabric, tmp_path):
     _, manager = managed(fabric, "--http", "0", "-P", tmp_path / "partitions.conf", topology=TREE)
     answer = Console(manager.state).post("/storage", {"allow": [{"target": "h5", "host": "h1"}]})
     assert {each["pkey"] for each in answer["changes"]} == {"0x7001"}
-    assert {each["partition"]: each["port_count"] for each in answer["exposures"]} == {"Default": 1, "mine": 6}
+    assert {each["partition"]: each["port_count"]
+            for each in answer["exposures"]} == {
+                "Default": 1,
+                "mine": 6
+            }
 
 
 def test_a_refused_change_changes_nothing(fabric):
     console = Console.of(fabric(TREE))
     good = {"target": "h5", "host": "h1"}
-    for entry, status, cause in (
-            ({"target": "h5", "host": "h55"}, 404, "h55"), ({"target": "leaf0", "host": "h1"}, 400, "a switch"),
-            ({"target": "h0", "host": "h1"}, 409, "manager's port"), ({"target": "h5", "host": "h5"}, 400, "own host"),
-            ({"target": "h5"}, 400, "host"), ({**good, "label": "x" * 128}, 400, "127"), (7, 400, "an entry")):
+    for entry, status, cause in (({
+            "target": "h5",
+            "host": "h55"
+    }, 404, "h55"), ({
+            "target": "leaf0",
+            "host": "h1"
+    }, 400, "a switch"), ({
+            "target": "h0",
+            "host": "h1"
+    }, 409, "manager's port"), ({
+            "target": "h5",
+            "host": "h5"
+    }, 400, "own host"), ({
+            "target": "h5"
+    }, 400, "host"), ({
+            **good, "label": "x" * 128
+    }, 400, "127"), (7, 400, "an entry")):
         assert cause in console.post("/storage", {"allow": [good, entry]}, status)["error"]
     assert "no association" in console.post("/storage", {"deny": [good]}, 404)["error"]
     assert "allow" in console.post("/storage", {"permit": [good]}, 400)["error"]
     assert console.get("/storage")["associations"] == []
     absent = "0x0002c90300001234"
-    assert console.post("/storage", {"allow": [{**good, "host": absent}]})["associations"][0]["host"] == {
-        "guid": absent}
+    assert console.post("/storage", {"allow": [{
+        **good, "host": absent
+    }]})["associations"][0]["host"] == {
+        "guid": absent
+    }

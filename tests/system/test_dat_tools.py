@@ -28,7 +28,8 @@ def is_clean(result, libraries=OURS):
 
 def both_ends(net, command, client_options="", server=OURS, client=OURS):
     with net.serve("h0", *command.split(), env=server) as serving:
-        asked = net.run("h1", *f"{command} {client_options} -h {net.addr('h0')}".split(), env=client)
+        asked = net.run("h1", *f"{command} {client_options} -h {net.addr('h0')}".split(),
+                        env=client)
         served = serving.wait()
     assert is_clean(served, server) and is_clean(asked, client), f"{served}\n{asked}"
     return served.stdout, asked.stdout
@@ -41,7 +42,8 @@ def dapltest_server(net, manager, libraries=OURS):
 
 
 def dapltest(net, manager, test, options="", libraries=OURS):
-    result = net.run("h1", *f"dapltest -T {test} -s {net.addr('h0')} -D {manager} {options}".split(),
+    result = net.run("h1",
+                     *f"dapltest -T {test} -s {net.addr('h0')} -D {manager} {options}".split(),
                      env=libraries)
     assert is_clean(result, libraries), result
     return result.stdout

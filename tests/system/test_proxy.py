@@ -99,7 +99,8 @@ def test_dapltest(site, kinds):
                    ready="Service Point Ready"):
         output = net.run("h1", *f"dapltest -T T -s {net.addr('h0')} -D mcm {TRANSACTIONS}".split(),
                          env=far.client(kinds[1])).output
-    assert re.search(r"Total WQE +: +[1-9]", output) and not re.search("rror|failed", output), output
+    assert re.search(r"Total WQE +: +[1-9]",
+                     output) and not re.search("rror|failed", output), output
 
 
 @pytest.mark.parametrize("kind", ["hst", "mss", "mfo"])
@@ -121,7 +122,8 @@ def test_eager_completion_loses_nothing_at_a_graceful_end(fabric):
     site = net, proxy, _ = site_with(fabric, mcm_eager_completion=1)
     finish(start_mixed(site, ("mss", "mfo"), 100, 300000), ("mss", "mfo"))
     case = "connection.a_graceful_disconnect_waits_for_sends"
-    assert "passed" in net.run("h0", program("dat/cases"), "mcm", case, env=proxy.client("mfo")).stdout
+    assert "passed" in net.run("h0", program("dat/cases"), "mcm", case,
+                               env=proxy.client("mfo")).stdout
 
 
 def test_a_client_with_only_the_socket(site):

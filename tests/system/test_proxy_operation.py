@@ -47,7 +47,8 @@ def test_the_kind_is_detected(net):
     assert "endpoint is hst" in query(net, env)
     assert "endpoint is mss" in query(net, {**env, "DAPL_MCM_ALWAYS_PROXY": "1"})
     assert "endpoint is mfo" in query(net, {**env, "DAPL_MCM_MFO": "1"})
-    cpus = net.run("h0", "sh", "-c", "cd -P /sys/class/infiniband/weft0/device && /bin/pwd -P").stdout
+    cpus = net.run("h0", "sh", "-c",
+                   "cd -P /sys/class/infiniband/weft0/device && /bin/pwd -P").stdout
     Path(cpus.strip(), "local_cpulist").write_text("900-903,1000\n")
     assert "endpoint is mxs" in query(net, env)
     assert "endpoint is hst" in query(net, {"WEFT_PROXY": net.folder / "none"})

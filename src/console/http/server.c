@@ -409,8 +409,8 @@ void http_server_destroy(struct http_server *server)
 	if (!server)
 		return;
 	evhttp_free(server->http);
-	while (server->connection_count)
-		free_connection(container_of(server->connections.next, struct connection, link));
+	list_for_each_safe (struct connection, connection, &server->connections, link)
+		free_connection(connection);
 	free(server);
 }
 

@@ -43,6 +43,7 @@ function shelve(vertex, room, depth) {
 export function place(graph, width, height, zoom) {
   const depth = Math.min(120, height * 0.24), bottom = height - depth - 24;
   // A row of a few stray switches gets less height than a full one.
+  /** @type {number[]} */
   const rises = graph.rows.map((row, index) => index && (row.length * 20 < graph.rows[0].length ? 0.3 : 1));
   const step = (bottom - 40) / (rises.reduce((sum, rise) => sum + rise) || 1), span = width - MARGIN - 16;
   const shelves = new Map();

@@ -145,7 +145,7 @@ DAT_RETURN dapl_evd_create(DAT_IA_HANDLE ia_handle, DAT_COUNT qlen, DAT_CNO_HAND
 {
 	struct dapl_ia *ia = dapl_ia_find(ia_handle);
 	struct dapl_cno *cno = dapl_find_in(ia, CNO, cno_handle);
-	struct dapl_evd *evd;
+	struct dapl_evd *evd = NULL;
 	DAT_RETURN status;
 
 	if (!ia)

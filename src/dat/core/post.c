@@ -153,7 +153,7 @@ DAT_RETURN dapl_ep_post(struct dapl_ep *ep, struct dapl_post *post)
 	struct dapl_queue *queue = &ep->requests;
 	struct dapl_work *work;
 	DAT_RETURN status;
-	uint64_t bytes;
+	uint64_t bytes = 0;
 	int error;
 
 	if (post->flags & ~KNOWN_FLAGS)
@@ -343,7 +343,7 @@ static __attribute__((noinline)) DAT_RETURN receive_with_care(DAT_EP_HANDLE hand
 {
 	struct dapl_ep *ep = dapl_find(EP, handle);
 	DAT_RETURN status;
-	uint64_t bytes;
+	uint64_t bytes = 0;
 
 	if (!ep)
 		return BAD_HANDLE(EP);

@@ -42,7 +42,10 @@ static bool prepare(struct dapl_queue *queue, struct dapl_evd *evd, uint32_t dep
 	queue->signal_mask = power_of_two_from(queue->depth / 2 + 1) / 2;
 	queue->signal_mask -= queue->signal_mask > 0;
 	queue->mask = power_of_two_from(slots_of(queue)) - 1;
-	queue->head = queue->tail = queue->hidden = queue->hidden_done = 0;
+	queue->head = 0;
+	queue->tail = 0;
+	queue->hidden = 0;
+	queue->hidden_done = 0;
 	queue->evd = evd ? evd : ia->spare_evd;
 	queue->ring = queue->evd ? calloc(queue->mask + 1, sizeof(*queue->ring)) : NULL;
 	if (!queue->ring)

@@ -57,8 +57,9 @@ static pid_t join_child(bool child_serves, void *shared, DAT_RMR_CONTEXT *childs
 		ask(client.ep, NULL);
 		EXPECT(client.connections, CONNECTION_EVENT_ESTABLISHED);
 	}
-	while (!child)
-		pause();
+	if (!child)
+		for (;;)
+			pause();
 	*childs_key = card->remote_key;
 	return child;
 }
