@@ -95,12 +95,18 @@ static void make_seeds(void)
 	seed_cim("References", instance);
 }
 
+static void refresh(void *context)
+{
+	console_refresh(context);
+}
+
 void fuzz_start(void)
 {
 	static const struct console_options options = { 0 };
 	static const struct http_setup setup = { .listen = "127.0.0.1:0",
 						 .token = "token",
 						 .routes = console_routes,
+						 .prepare = refresh,
 						 .context = &console };
 	static const char probe[] = "GET /api/v1/nodes/h1" HEADERS "\n";
 

@@ -26,7 +26,7 @@ struct edit {
 };
 const size_t fuzz_step_size = sizeof(struct edit);
 
-static const uint8_t *input;
+static const uint8_t *input = (const uint8_t *)"";
 static size_t input_size;
 static unsigned seen[KINDS];
 static uint8_t wish;

@@ -102,7 +102,8 @@ class Console:
     def next_round(self) -> None:
         """Waits for a round of counters that began after this call."""
         first = self.get("/status")["counter_round"]
-        wait_until(lambda: int(self.get("/status")["counter_round"]) > int(first) + 1, "fresh counters")
+        wait_until(lambda: int(self.get("/status")["counter_round"]) > int(first) + 1,
+                   "fresh counters")
 
     def metrics(self) -> dict[str, float]:
         lines = self.request("GET", "/metrics").text.splitlines()

@@ -58,11 +58,9 @@ DAT_RETURN dapl_evd_make(struct dapl_ia *ia, DAT_COUNT qlen, DAT_EVD_FLAGS flags
 	evd->spinning_pays = true;
 	list_init(&evd->triggered);
 	if (flags & COMPLETION_FLAGS && !create_cq(evd)) {
-		DAT_RETURN status =
-			dapl_resource_failed(ia, OUT_OF(TEVD), "create a completion queue");
-
+		dapl_resource_failed(ia, OUT_OF(TEVD), "create a completion queue");
 		dapl_evd_destroy(evd);
-		return status;
+		return OUT_OF(TEVD);
 	}
 	*out = evd;
 	return DAT_SUCCESS;
@@ -145,7 +143,7 @@ DAT_RETURN dapl_evd_create(DAT_IA_HANDLE ia_handle, DAT_COUNT qlen, DAT_CNO_HAND
 {
 	struct dapl_ia *ia = dapl_ia_find(ia_handle);
 	struct dapl_cno *cno = dapl_find_in(ia, CNO, cno_handle);
-	struct dapl_evd *evd = NULL;
+	struct dapl_evd *evd;
 	DAT_RETURN status;
 
 	if (!ia)
