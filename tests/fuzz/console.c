@@ -9,6 +9,7 @@
 
 #include <arpa/inet.h>
 #include <signal.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
