@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -15,6 +16,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -303,6 +305,14 @@ void hca_post(enum fabric_service service, uint8_t op, const void *request, size
 	enter();
 	send_request(&connection, &call, FABRIC_NO_REPLY);
 	leave();
+}
+
+bool hca_is_cut_off(void)
+{
+	struct pollfd end = { connection.fd, POLLRDHUP, 0 };
+
+	return syscall(SYS_ppoll, &end, 1, &(struct timespec){ 0 }, NULL, 0) > 0 &&
+	       end.revents & (POLLHUP | POLLRDHUP);
 }
 
 int hca_ask_relay(const struct fabric_dial *request)

@@ -43,6 +43,9 @@ struct hca_call {
 /* Returns the daemon's status, or -ENODEV once the daemon is gone. */
 int hca_call(struct hca_call *call);
 
+/* Whether the daemon has closed the connection, as by dying. Never blocks, and takes no lock. */
+bool hca_is_cut_off(void);
+
 /* Sends a request that has no reply. */
 void hca_post(enum fabric_service service, uint8_t op, const void *request, size_t size);
 

@@ -21,7 +21,8 @@ int mix_tell(int socket, const struct mix_request *request);
 
 /*
  * Fills `files` with `count` descriptors, unless it fails. A refusal is 0 here, and has its
- * `status` and reason in the answer. After any failure the socket is of no more use.
+ * `status` and reason in the answer. After any failure but -EMFILE, which loses only the
+ * files, the socket is of no more use.
  */
 int mix_ask(int socket, const struct mix_request *request, struct mix_answer *answer, int *files,
 	    size_t count, struct error *error);

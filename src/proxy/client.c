@@ -160,6 +160,19 @@ static uint32_t power_of_two_from(uint32_t least)
 	return power;
 }
 
+/* An mss client names its own queue pair, and so could aim its peer's at another of this host. */
+static enum mix_kind kind_for(const struct proxy_client *client, enum mix_kind asked)
+{
+	const struct proxy_config *config = client->proxy->config;
+	bool is_trusted = !client->peer.uid || client->peer.uid == geteuid();
+
+	if (asked == MIX_MFO)
+		return asked;
+	if (config->allow_mss < (is_trusted ? 1 : 2))
+		return MIX_MXS;
+	return config->proxy_in ? asked : MIX_MSS;
+}
+
 static void describe(const struct proxy_client *client, enum mix_kind kind,
 		     struct mix_welcome *welcome)
 {
@@ -173,7 +186,7 @@ static void describe(const struct proxy_client *client, enum mix_kind kind,
 		power_of_two_from(2 * config->connections_max * NOTICES_PER_CALL);
 	welcome->connections_max = config->connections_max;
 	welcome->message_max = MIN(config->message_mb << 20, port->attr.max_msg_sz);
-	welcome->kind = kind == MIX_MXS && !config->proxy_in ? MIX_MSS : kind;
+	welcome->kind = kind_for(client, kind);
 	welcome->eager = config->eager;
 	welcome->port = port->number;
 	welcome->port_state = port->attr.state;
@@ -256,7 +269,7 @@ static void answer(struct proxy_client *client, const struct mix_request *reques
 {
 	enum mix_op op = request->header.op;
 	struct mix_answer out = { mix_header_for(op), .reason = "" };
-	int rc, files[MIX_FILES_MAX] = { -1, -1 };
+	int rc, unsent, files[MIX_FILES_MAX] = { -1, -1 };
 	struct error error = { "the proxy is out of memory or descriptors" };
 	size_t count = 0;
 
@@ -270,8 +283,11 @@ static void answer(struct proxy_client *client, const struct mix_request *reques
 		rc = files[0] = proxy_status(client->proxy, client->peer.uid);
 	while (count < MIX_FILES_MAX && files[count] >= 0)
 		count++;
-	if (rc < 0 ? proxy_refuse(client->socket, op, rc, error.message)
-		   : mix_answer_send(client->socket, &out, files, count))
+	unsent = rc < 0 ? proxy_refuse(client->socket, op, rc, error.message)
+			: mix_answer_send(client->socket, &out, files, count);
+	if (unsent == -EAGAIN)
+		proxy_client_expel(client, "it reads no answers");
+	else if (unsent)
 		doom(client);
 	while (count)
 		close(files[--count]);

@@ -109,7 +109,7 @@ void proxy_connections_abort(struct proxy_client *client);
 /* pump.c. One turn of a client's: whether there was anything to do. */
 bool proxy_pump(struct proxy_client *client);
 
-/* Takes turns until both of its queues are empty, or the ring has gone round. */
+/* Takes the commands that are waiting, but none that follow, and then all completions. */
 void proxy_pump_dry(struct proxy_client *client);
 int proxy_post(struct proxy_connection *connection, const struct mix_command *command);
 void proxy_client_wake(struct proxy_client *client);

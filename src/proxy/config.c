@@ -40,6 +40,7 @@ static const struct option options[] = {
 	{ "max_clients", NUMBER(clients_max, 256, 1, 65536) },
 	{ "max_connections", NUMBER(connections_max, 256, 1, 4096) },
 	{ "max_listeners", NUMBER(listeners_max, 64, 0, 4096) },
+	{ "allow_mss", NUMBER(allow_mss, 1, 0, 2) },
 	{ "spin_us", NUMBER(spin_us, 100, 0, 1000000) },
 
 	{ "log_file", PATH, AT(log_file) },

@@ -26,6 +26,7 @@ struct proxy_config {
 	uint32_t affinity, first_cpu, always_poll, spin_us;
 	uint32_t message_mb, pool_mb, segment_bytes, send_slots, receive_slots, inline_bytes;
 	uint32_t resolve_ms, eager, proxy_in;
+	uint32_t allow_mss; /* to nobody, to root and the proxy's user, or to all */
 	uint32_t clients_max, connections_max, listeners_max;
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * A client's connections. The proxy fills in its own half of each offer, and connects its queue
- * pairs only to what the peer's agent has named: a client never aims one.
+ * pairs only to what the peer's agent has named. See kind_for() for the exception.
  */
 #include "proxy/client.h"
 #include "proxy/pool.h"

@@ -153,9 +153,13 @@ bool proxy_pump(struct proxy_client *client)
 
 void proxy_pump_dry(struct proxy_client *client)
 {
-	uint32_t turns = client->rings.commands.capacity / TURN_COMMANDS + 1;
+	struct mix_ring *ring = &client->rings.commands;
+	uint32_t start = ring->position,
+		 waiting = MIN(ring->marks->written - start, ring->capacity);
 
-	while (turns-- && proxy_pump(client))
+	while (ring->position - start < waiting && proxy_pump(client))
+		;
+	while (take_completions(client))
 		;
 }
 

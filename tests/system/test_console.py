@@ -167,6 +167,24 @@ def test_each_kind_of_fault_is_listed(fabric):
     console.problems("errors", "flapping", "narrow")
 
 
+def test_a_mute_switch_is_one_problem(fabric):
+    net, _, console = served(fabric)
+    net.weft("fault", "mute", "spine1")
+    console.post("/sweep")
+    console.problems("node-down")
+
+
+def test_a_disabled_port_is_listed_after_a_restart(fabric):
+    net, manager, console = served(fabric)
+    net.weft("port", "disable", "leaf1:3")
+    wait_until(lambda: net.weft("status", "--json").json()["links"]["down"] == 1)
+    manager.process.stop()
+    console = Console(Manager(net, *QUICK).up().state)
+    assert "leaf1:3 is disabled" in console.problems("disabled")[0]["text"]
+    net.weft("port", "enable", "leaf1:3")
+    console.problems()
+
+
 def test_differences_from_the_expected_topology(fabric, tmp_path):
     def topology(name, hosts, rate="4xEDR"):
         text = 'Switch 8 "S-0000000000000001" # "s"\n' + "".join(

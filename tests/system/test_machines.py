@@ -284,15 +284,30 @@ def test_a_partition_and_its_healing_corrupt_nothing(own_cluster):
     assert "has gone" in head.weft("log").stdout and len(status(head)["machines"]) == 3
 
 
+def cluster_writer(target, source):
+    """Unlike a pingpong, it always has a request outstanding."""
+    command = ["ib_write_bw", "-F", "-D", 1000, "-s", 4096, "-p", 18600]
+    target.serve("h1", *command, ready=18600)
+    return source.serve("h2", *command, target.addr("h1"), ready="BW average")
+
+
+def test_faults_apply_between_machines(own_cluster):
+    for fault in "seed 1", "loss all 0.2%", "delay all 100us":
+        own_cluster.machines[1].weft("fault", *fault.split())
+    play(own_cluster, "fault_cases", "mixed_traffic")
+
+
 def test_a_killed_machine_loses_its_cables_and_can_join_again(own_cluster):
     cluster = own_cluster
     _, one, two = cluster.machines
     server = one.serve("h1", "ibv_rc_pingpong", "-n", 10 ** 9)
     client = two.serve("h2", "ibv_rc_pingpong", "-n", 10 ** 9, one.addr("h1"),
                        ready="remote address")
+    writer = cluster_writer(one, two)
     os.kill(status(one)["pid"], signal.SIGKILL)
-    server.stop()
+    assert "Failed status" in server.wait(check=False).stderr
     wait_until(lambda: not is_active(cluster, "h1"), "h1 to lose its cable")
+    assert "Failed status 12" in writer.wait(check=False).output  # retries exceeded
     client.stop()
     assert "No route to host" in two.run("h2", sys.executable, "-c", ASK, "h1", check=False).stderr
     cluster.join(one)

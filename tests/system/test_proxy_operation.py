@@ -58,6 +58,31 @@ def test_without_proxy_in_a_far_client_receives_for_itself(net):
     assert "endpoint is mss" in query(net, Proxy(net, "h0", mcm_proxy_in=0).client("mxs"))
 
 
+def test_mss_can_be_forbidden(net):
+    assert "endpoint is mxs" in query(net, Proxy(net, "h0", allow_mss=0).client("mss"))
+
+
+def test_a_polling_proxy_needs_no_bell(net):
+    proxy = Proxy(net, "h0", mcm_op_poll=1)
+    for end in start_pair(net, proxy, 20):
+        end.wait()
+    status = proxy.status()
+    assert status["segments_out"] > 100 and status["bells_heard"] <= 1  # its closing is heard
+
+
+def test_running_out_of_descriptors_fails_only_that_call(net):
+    result = net.run("h0", program("dat/cases"), "mcm", "special.no_descriptor_is_left",
+                     env=Proxy(net, "h0").client("mfo"))
+    assert "ulimit -n" in result.stderr and "has gone" not in result.stderr
+
+
+def test_eager_data_that_is_lost_breaks_the_connection(net):
+    proxy = Proxy(net, "h0", mcm_eager_completion=1)
+    result = net.run("h0", program("dat/cases"), "mcm", "special.eager_sends_are_overtaken",
+                     env={**proxy.client("mfo"), "CLIENTS_PROXY_PID": str(proxy.status()["pid"])})
+    assert result.stdout.endswith("passed\n")
+
+
 def test_status_shows_each_direction_and_a_killed_client_leaves_nothing(net):
     def held():
         pid = proxy.status()["pid"]

@@ -51,7 +51,8 @@ def test_default_routes_are_as_good_as_opensms_best(fabric, ibsim, name):
 @pytest.mark.parametrize("name, bandwidth, busiest_link", [
     ("ufm-director-2021-hdr.topo", 0.5452, 3407),
     ("selene-compute-2021-hdr.topo", 0.4095 / 0.99, 888560),
-], ids=["ufm-director", "selene-compute"])
+    ("fat-tree:24,3", 0.512, 3444),
+], ids=["ufm-director", "selene-compute", "fat-tree"])
 def test_default_routes_of_large_clusters(fabric, name, bandwidth, busiest_link):
     ours = fabric(source(name)).judge_routes(timeout=250)
     assert_sound(ours)

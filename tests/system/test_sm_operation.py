@@ -108,6 +108,14 @@ def test_the_page_on_moving_agrees_with_the_option_table(weft, tmp_path):
             } == {row[0].strip("`"): row[1:3] for row in documented("Defaults that differ")}
 
 
+def test_nvidias_options_warn_and_do_not_stop_the_manager(weft, tmp_path):
+    conf = tmp_path / "opensm.conf"
+    conf.write_text("sm_priority 1\nadv_routing_engine auto\nqos_sw2sw_max_vls 4\nsmp_threads 8\n"
+                    "dump_ar FALSE\ntenants_policy_file (null)\n")
+    assert re.findall(r"option (\w+) is not honoured", weft("check", conf).output) == [
+        "adv_routing_engine", "qos_sw2sw_max_vls", "smp_threads"]
+
+
 def test_the_manual_has_every_flag():
     source = (ROOT / "src/cli/sm/flags.c").read_text()
     manual = (ROOT / "man/weft-sm.8").read_text().replace("\\-", "-")

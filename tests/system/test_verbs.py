@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """The cases of tests/programs/verbs, each between two hosts, over both local transports."""
+import os
 import re
 import signal
 
@@ -62,6 +63,20 @@ def test_mixed_traffic_under_faults(fabric, faults):
     play(net, "fault_cases", "mixed_traffic")
     lost = re.search(r"PortRcvErrors:\.*(\d+)", net.run("h1", "perfquery").stdout)[1]
     assert (int(lost) > 0) == faults[0].startswith("loss")
+
+
+def test_delayed_packets_outlive_their_sender(fabric):
+    net = fabric("pair")
+    net.weft("fault", "delay", "all", "5ms")
+    for end in net.pair("ibv_rc_pingpong -n 10 -p {port}"):
+        assert "10 iters in" in end.stdout
+
+
+def test_a_killed_daemon_is_a_fatal_event(fabric):
+    net = fabric("pair")
+    watcher = net.serve("h0", "ibv_asyncwatch", ready="async event FD")
+    os.kill(net.weft("status", "--json").json()["pid"], signal.SIGKILL)
+    watcher.wait_for_output("IBV_EVENT_DEVICE_FATAL")
 
 
 def test_a_stopped_peer_is_not_taken_for_a_lost_packet(fabric):

@@ -139,7 +139,7 @@ json_t *api_port(const struct console *console, uint32_t port)
 			       json_pack("{so si si ss ss si si so so}", "guid",
 					 api_guid(end->guid), "lid", end->lid, "lmc", end->lmc,
 					 "state", view_port_state_name(view, port), "mode",
-					 own->flags & SM_PORT_DISABLED ? "disabled" : mode, "mtu",
+					 view_port_is_off(view, port) ? "disabled" : mode, "mtu",
 					 view_port_mtu(view, port), "link_downs", own->link_downs,
 					 "pkeys", pkeys_json(own->pkeys), "link",
 					 link ? api_link(console, link, port) : json_null()));

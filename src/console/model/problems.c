@@ -138,6 +138,15 @@ static void check_errors(struct problems *problems, const struct view *view, uin
 	add_on_link(problems, view, port, PROBLEM_ERRORS, SEVERITY_WARNING, what);
 }
 
+static bool leads_to_absent_switch(const struct view *view, uint32_t port)
+{
+	const struct view_link *link = view_link_at(view, port);
+	uint32_t other = link ? view_node_of(view, link_other_end(link, port)) : TOPO_NONE;
+
+	return link && topo_is_switch(view->topo, other) && !view_is_present(view, other) &&
+	       !view->nodes[other].forgotten;
+}
+
 static void check_port(struct problems *problems, const struct view *view, uint32_t port)
 {
 	static const struct {
@@ -152,6 +161,15 @@ static void check_port(struct problems *problems, const struct view *view, uint3
 	};
 	uint32_t node = view_node_of(view, port), flags = view_port(view, port)->flags;
 
+	if (leads_to_absent_switch(view, port))
+		flags &= ~(uint32_t)SM_PORT_SILENT;
+	/* Found so, after a restart or by another's hand, and with no cable known to name. */
+	if (view_is_present(view, node) && !view_link_at(view, port) &&
+	    view_port_is_off(view, port))
+		problems_add(
+			problems,
+			(struct problem){ PROBLEM_DISABLED, SEVERITY_NOTICE, node, port, NULL },
+			"%s is disabled", view_port_label(view, port).text);
 	for (size_t i = 0; view_is_present(view, node) && i < ARRAY_SIZE(faults); i++) {
 		if (flags & faults[i].flag)
 			problems_add(problems,

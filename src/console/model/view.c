@@ -35,6 +35,14 @@ uint32_t view_first_port(const struct view *view, uint32_t node)
 	return topo_port_index(topo, node, MIN(topo->nodes[node].port_count, 1));
 }
 
+bool view_port_is_off(const struct view *view, uint32_t port)
+{
+	const struct sm_port *own = view_port(view, port);
+
+	return own->flags & SM_PORT_DISABLED ||
+	       ib_get(&own->info, IB_PI_PHYS_STATE) == IB_PHYS_DISABLED;
+}
+
 enum ib_port_state view_port_state(const struct view *view, uint32_t port)
 {
 	const struct sm_port *own = view_port(view, port);

@@ -98,6 +98,7 @@ uint32_t view_end_port(const struct view *view, uint32_t port);
 /* A switch's port 0, or an adapter's first port that has a LID, or else its port 1. */
 uint32_t view_first_port(const struct view *view, uint32_t node);
 enum ib_port_state view_port_state(const struct view *view, uint32_t port);
+bool view_port_is_off(const struct view *view, uint32_t port); /* by whoever */
 const char *view_port_state_name(const struct view *view, uint32_t port);
 uint32_t view_port_mtu(const struct view *view, uint32_t port); /* in bytes; 0 while it is down */
 

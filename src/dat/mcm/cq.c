@@ -7,11 +7,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum {
-	/* A poller that finds nothing may be on the core that its proxy needs. */
-	POLLS_BEFORE_YIELD = 32
-};
-
 struct mcm_cq {
 	struct ibv_cq base;
 	struct ibv_wc *entries; /* as many as `cqe` */
@@ -127,7 +122,7 @@ int mcm_cq_poll(struct ibv_cq *base, int most, struct ibv_wc *out)
 	if (cq->count || mcm_engine_turn(engine))
 		engine->idle_polls = 0;
 	else
-		yields = ++engine->idle_polls % POLLS_BEFORE_YIELD == 0;
+		yields = ++engine->idle_polls % MCM_POLLS_PER_YIELD == 0;
 	for (; count < most && cq->count; cq->count--) {
 		out[count++] = *entry_at(cq, 0);
 		cq->first = entry_at(cq, 1) - cq->entries;

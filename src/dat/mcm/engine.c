@@ -79,10 +79,15 @@ static void await(struct mcm_engine *engine, int *bell, uint64_t nap_us)
 		engine->cq_armed = false;
 }
 
-static void give_way(struct mcm_engine *engine)
+/* The lock is not fair, and the proxy may need this core. */
+static void give_way(struct mcm_engine *engine, bool is_idle)
 {
+	bool yields = engine->lock.word == DAPL_LOCK_WANTED ||
+		      (is_idle && ++engine->idle_polls % MCM_POLLS_PER_YIELD == 0);
+
 	dapl_unlock(&engine->lock);
-	sched_yield();
+	if (yields)
+		sched_yield();
 	dapl_lock(&engine->lock);
 }
 
@@ -105,9 +110,10 @@ static void *run(void *argument)
 		} else if (mcm_engine_turn(engine)) {
 			active_ns = clock_now_ns();
 			nap_us = NAP_LEAST_US;
-			give_way(engine);
+			engine->idle_polls = 0;
+			give_way(engine, false);
 		} else if (clock_now_ns() - active_ns < engine->spin_ns) {
-			give_way(engine);
+			give_way(engine, true);
 		} else if (mcm_engine_arm(engine)) {
 			await(engine, &bell, 0);
 		}

@@ -16,6 +16,8 @@
 enum {
 	MCM_SEGMENTS_MAX = 16, /* of a scatter or gather list */
 	MCM_FETCHES_MAX = 16,  /* reads and atomics outstanding, each way */
+	/* A poller that finds nothing may be on the core that its proxy needs. */
+	MCM_POLLS_PER_YIELD = 32,
 };
 
 struct mcm_engine {
@@ -132,8 +134,9 @@ struct mcm_qp {
 	uint64_t carried;    /* the channel is done with all before this */
 	uint64_t framed_end; /* the number after the last that went in frames */
 	uint64_t peer_done;
-	uint32_t fetches;   /* outstanding reads and atomics */
-	uint64_t answering; /* none before this awaits a response */
+	uint64_t promised_framed, promised_native; /* after the last of each to complete */
+	uint32_t fetches;			   /* outstanding reads and atomics */
+	uint64_t answering;			   /* none before this awaits a response */
 	uint32_t answered_bytes;
 
 	struct mcm_receive *receives;
@@ -253,7 +256,7 @@ bool mcm_requests_hear_response(struct mcm_qp *qp, const struct mcm_frame *frame
 void mcm_requests_hear_last_word(struct mcm_qp *qp, const struct mix_greeting *greeting);
 
 /* Whether any that has completed eagerly is not yet delivered. */
-bool mcm_requests_linger(const struct mcm_qp *qp);
+bool mcm_requests_are_owed(const struct mcm_qp *qp);
 
 /* responder.c. False if the peer has broken the protocol. */
 bool mcm_serve(struct mcm_qp *qp, const struct mcm_frame *frame, const char *payload,

@@ -158,7 +158,7 @@ bool mcm_is_sending(struct dapl_link *link)
 	const struct call *call = link->state;
 	DAPL_HOLD(&mcm->engine.lock);
 
-	return call && mcm_requests_linger(call->qp);
+	return call && call->qp->state == MCM_OPEN && mcm_requests_are_owed(call->qp);
 }
 
 static void hear_request(struct mcm *mcm, const struct mix_notice *notice)
@@ -200,12 +200,14 @@ static void hear_reply(struct mcm *mcm, struct call *call, const struct mix_noti
 static void hear_last_word(struct mcm *mcm, struct call *call, const struct mix_greeting *greeting)
 {
 	struct dapl_link *link = call->link;
+	bool has_lost_data = false;
 
 	if (call->qp) {
 		/* What arrived before it must be seen before it. */
 		mcm_engine_drain(&mcm->engine);
 		DAPL_HOLD(&mcm->engine.lock);
 		mcm_requests_hear_last_word(call->qp, greeting);
+		has_lost_data = mcm_requests_are_owed(call->qp);
 	}
 	if (greeting->word == MIX_REFUSE && link->active)
 		dapl_link_refused(link);
@@ -213,7 +215,7 @@ static void hear_last_word(struct mcm *mcm, struct call *call, const struct mix_
 		dapl_link_ended(link, DAT_CONNECTION_EVENT_PEER_REJECTED);
 	else if (greeting->word == MIX_UNREACHABLE && link->active)
 		dapl_link_ended(link, DAT_CONNECTION_EVENT_UNREACHABLE);
-	else if (greeting->word == MIX_BYE && link->established)
+	else if (greeting->word == MIX_BYE && link->established && !has_lost_data)
 		dapl_link_ended(link, DAT_CONNECTION_EVENT_DISCONNECTED);
 	else
 		dapl_link_ended(link, DAT_CONNECTION_EVENT_BROKEN);

@@ -13,12 +13,18 @@ struct region {
 	unsigned access;
 };
 
-/* An adapter refuses memory that is not there; a copy would crash on it much later. */
-static bool is_mapped(void *memory, size_t length)
+/*
+ * An adapter refuses memory that lacks the rights; a copy would crash on it much later. Linux
+ * before 5.14 can only say whether it is mapped.
+ */
+static bool is_usable(void *memory, size_t length, unsigned access)
 {
+	int advice = access & IBV_ACCESS_LOCAL_WRITE ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 	size_t skew = (uintptr_t)memory % sysconf(_SC_PAGESIZE);
+	char *start = (char *)memory - skew;
 
-	if (!msync((char *)memory - skew, length + skew, MS_ASYNC))
+	if (madvise(start, 0, advice) ? !msync(start, length + skew, MS_ASYNC)
+				      : !madvise(start, length + skew, advice))
 		return true;
 	errno = EFAULT;
 	return false;
@@ -74,7 +80,7 @@ struct ibv_mr *mcm_region_create(struct ibv_pd *pd, void *memory, size_t length,
 	if (real)
 		region->real = ibv_reg_mr_iova2(real, memory, length, start,
 						access & ~IBV_ACCESS_REMOTE_ATOMIC);
-	if ((real ? !!region->real : is_mapped(memory, length)) &&
+	if ((real ? !!region->real : is_usable(memory, length, access)) &&
 	    record(mcm_engine_of(pd->context), region))
 		return &region->base;
 	discard(region);

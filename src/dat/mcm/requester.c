@@ -248,20 +248,26 @@ static void complete(struct mcm_qp *qp, enum ibv_wc_status status)
 void mcm_requests_retire(struct mcm_qp *qp)
 {
 	while (qp->oldest < qp->next) {
-		bool is_fetch = fetches(request_at(qp, qp->oldest));
+		const struct mcm_request *request = request_at(qp, qp->oldest);
+		bool is_fetch = fetches(request);
 
 		/* Until the channel is done, a host's adapter may read the memory again. */
 		if ((is_fetch || !qp->engine->eager) &&
 		    (qp->oldest >= qp->carried || !is_delivered(qp, qp->oldest)))
 			return;
 		qp->fetches -= is_fetch;
+		if (request->native && !needs_receive(request))
+			qp->promised_native = qp->oldest + 1;
+		else if (!is_fetch)
+			qp->promised_framed = qp->oldest + 1;
 		complete(qp, IBV_WC_SUCCESS);
 	}
 }
 
-bool mcm_requests_linger(const struct mcm_qp *qp)
+bool mcm_requests_are_owed(const struct mcm_qp *qp)
 {
-	return qp->state == MCM_OPEN && (qp->carried < qp->next || qp->peer_done < qp->framed_end);
+	return qp->peer_done < qp->promised_framed ||
+	       MAX(qp->carried, qp->peer_done) < qp->promised_native;
 }
 
 void mcm_requests_flush(struct mcm_qp *qp)

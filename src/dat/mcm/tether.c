@@ -45,10 +45,10 @@ static int ask(struct mcm *mcm, const struct mix_request *request, struct mix_an
 {
 	int rc = mix_ask(mcm->socket, request, answer, files, count, error);
 
-	if (rc) {
+	if (rc && rc != -EMFILE)
 		shutdown(mcm->socket, SHUT_RDWR);
+	if (rc)
 		return rc;
-	}
 	return answer->status
 		       ? error_set(error, answer->status, "the proxy refuses: %s", answer->reason)
 		       : 0;
@@ -146,9 +146,10 @@ int mcm_tether_window(struct mcm *mcm, uint32_t *call, const union rdma_address 
 	struct mix_answer answer;
 	int file, rc = ask(mcm, &request, &answer, &file, 1, error);
 
+	if (!rc || (rc == -EMFILE && !answer.status))
+		*call = answer.call;
 	if (rc)
 		return rc;
-	*call = answer.call;
 	*window = answer.window;
 	*buffer = mix_file_map(file, mix_window_bytes(window));
 	close(file);

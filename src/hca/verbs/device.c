@@ -121,7 +121,7 @@ static void check_port(struct context *context, unsigned number)
 
 void contexts_check_ports(void)
 {
-	bool stopped = engine.fabric->stopped;
+	bool stopped = engine.fabric->stopped || hca_is_cut_off();
 
 	list_for_each (struct context, context, &contexts, link) {
 		for (unsigned number = 1; number <= context->node->port_count; number++)

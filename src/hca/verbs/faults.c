@@ -10,7 +10,9 @@
 
 enum {
 	HELD_BYTES_MAX = 4 << 20,
-	PPM = 1000000
+	PPM = 1000000,
+	EXIT_PATIENCE_NS = 2000000000,
+	EXIT_STEP_NS = 200000,
 };
 
 struct held_packet {
@@ -141,6 +143,17 @@ void link_release_held(uint64_t now_ns)
 	}
 	if (engine.segment->held_until_ns != earliest_ns)
 		engine.segment->held_until_ns = earliest_ns;
+}
+
+/* What a program has sent is on the wire, and must not end with it. Its last ACK often has not
+ * left. */
+__attribute__((destructor)) static void deliver_before_exit(void)
+{
+	uint64_t deadline_ns = clock_now_ns() + EXIT_PATIENCE_NS, due_ns;
+
+	while (engine.segment && (due_ns = engine.segment->held_until_ns) && due_ns < deadline_ns &&
+	       clock_now_ns() < deadline_ns)
+		nanosleep(&(struct timespec){ .tv_nsec = EXIT_STEP_NS }, NULL);
 }
 
 void link_discard_held(struct peer *peer)

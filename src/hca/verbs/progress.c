@@ -5,6 +5,7 @@
  * no polling and no work in flight it sleeps until a peer or the daemon wakes it.
  */
 #include "base/clock.h"
+#include "hca/control.h"
 #include "hca/verbs/debt.h"
 #include "hca/verbs/device.h"
 #include "hca/verbs/link.h"
@@ -163,7 +164,8 @@ void progress_wake_by(uint64_t when_ns)
 
 struct thread {
 	uint64_t tick_at_ns;
-	uint32_t polls; /* at the last tick */
+	uint64_t watch_at_ns; /* a daemon that is killed sends no notice */
+	uint32_t polls;	      /* at the last tick */
 	uint32_t notices;
 	bool rung;
 };
@@ -191,6 +193,11 @@ static void keep_house(struct thread *thread, uint64_t now_ns)
 		thread->notices = notices;
 		link_reap();
 		contexts_check_ports();
+	}
+	if (now_ns >= thread->watch_at_ns) {
+		thread->watch_at_ns = now_ns + NS_PER_S;
+		if (hca_is_cut_off())
+			contexts_check_ports();
 	}
 	if (now_ns >= thread->tick_at_ns)
 		tick(thread, now_ns);
@@ -220,7 +227,7 @@ static void sleep_until_needed(struct thread *thread, bool left_to_program)
 	uint32_t attention = engine.polling ? ATTENTION_POLLING : ATTENTION_ASLEEP;
 	struct segment *segment = engine.segment;
 	uint64_t wake_at_ns =
-		MIN(engine.scan_at_ns, engine.ticking ? thread->tick_at_ns : UINT64_MAX);
+		MIN(engine.scan_at_ns, engine.ticking ? thread->tick_at_ns : thread->watch_at_ns);
 	struct timespec deadline = { .tv_sec = (time_t)(wake_at_ns / NS_PER_S),
 				     .tv_nsec = (long)(wake_at_ns % NS_PER_S) };
 	uint32_t was = atomic_exchange(&segment->attention, attention);
@@ -236,8 +243,8 @@ static void sleep_until_needed(struct thread *thread, bool left_to_program)
 	}
 	engine.wake_at_ns = wake_at_ns;
 	engine_unlock();
-	syscall(SYS_futex, &segment->attention, FUTEX_WAIT_BITSET, attention,
-		wake_at_ns == UINT64_MAX ? NULL : &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+	syscall(SYS_futex, &segment->attention, FUTEX_WAIT_BITSET, attention, &deadline, NULL,
+		FUTEX_BITSET_MATCH_ANY);
 	pthread_mutex_lock(&engine.lock);
 	thread->rung = segment->attention == ATTENTION_AWAKE;
 }

@@ -247,7 +247,8 @@ int sm_config_set(struct sm_config *config, const char *name, const char *value,
 	for (spec = sm_options_honoured; spec->name; spec++)
 		suggest_offer(&nearest, spec->name);
 	for (foreign = sm_options_foreign; foreign->name; foreign++)
-		suggest_offer(&nearest, foreign->name);
+		if (!strchr(foreign->name, '*'))
+			suggest_offer(&nearest, foreign->name);
 	return error_set(error, -EINVAL, "unknown option '%.100s'; did you mean %s?", name,
 			 suggest_format(&nearest, names, sizeof(names)));
 }

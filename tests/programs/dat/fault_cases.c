@@ -228,7 +228,49 @@ static void report_requests(void)
 	}
 }
 
+static void no_descriptor_is_left(void)
+{
+	struct rlimit before;
+	DAT_EP_HANDLE second;
+
+	join();
+	exchange(client.ep, server.ep);
+	second = new_ep(&client, NULL);
+	CHECK(!getrlimit(RLIMIT_NOFILE, &before));
+	CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, before.rlim_max }));
+	GIVES(dat_ep_connect(second, (DAT_IA_ADDRESS_PTR)&server.address, server.qualifier,
+			     PATIENCE, 0, NULL, DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG),
+	      INSUFFICIENT_RESOURCES);
+	CHECK(!setrlimit(RLIMIT_NOFILE, &before));
+	exchange(client.ep, server.ep);
+	connect_eps(second, new_ep(&server, NULL));
+}
+
+/* The client's proxy is stopped, so the send completes but stays in its buffer. */
+static void eager_sends_are_overtaken(void)
+{
+	pid_t proxy = (pid_t)strtol(getenv("CLIENTS_PROXY_PID") ?: "0", NULL, 10);
+
+	CHECK(proxy > 0);
+	open_side(&client);
+	setenv("DAPL_MCM_MODE", "hst", 1);
+	open_side(&server);
+	start_listening(&server);
+	OK(dat_ep_post_recv(server.ep, 1, LOCAL(server, 0, 8), COOKIE(1), 0));
+	connect_eps(client.ep, server.ep);
+	CHECK(!kill(proxy, SIGSTOP));
+	CHECK(stays_empty(client.requests));
+	OK(dat_ep_post_send(client.ep, 1, LOCAL(client, 0, 8), COOKIE(2), 0));
+	COMPLETES(client.requests, 2, SUCCESS);
+	OK(dat_ep_disconnect(server.ep, DAT_CLOSE_GRACEFUL_FLAG));
+	COMPLETES(server.receives, 1, ERR_FLUSHED);
+	CHECK(!kill(proxy, SIGCONT));
+	EXPECT(client.connections, CONNECTION_EVENT_BROKEN);
+}
+
 const struct test_case special_cases[] = {
+	CASE(no_descriptor_is_left),
+	CASE(eager_sends_are_overtaken),
 	CASE(a_thousand_opens),
 	CASE(too_little_locked_memory),
 	CASE(the_log_changes_between_opens),

@@ -2,6 +2,8 @@
 /* Local and remote memory regions. */
 #include "side.h"
 
+#include <sys/mman.h>
+
 enum {
 	PART = 8192 /* where remote regions start */
 };
@@ -163,7 +165,22 @@ static void a_read_lands_in_a_remote_region(void)
 	      PRIVILEGES_VIOLATION);
 }
 
+static void read_only_memory_takes_no_write_rights(void)
+{
+	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	DAT_LMR_HANDLE lmr;
+
+	open_side(&client);
+	CHECK(dat_lmr_create(client.ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ page }, 1,
+			     client.pz, DAT_MEM_PRIV_ALL_FLAG, DAT_VA_TYPE_VA, &lmr, NULL, NULL,
+			     NULL, NULL));
+	OK(dat_lmr_create(client.ia, DAT_MEM_TYPE_VIRTUAL, (DAT_REGION_DESCRIPTION){ page }, 1,
+			  client.pz, DAT_MEM_PRIV_LOCAL_READ_FLAG, DAT_VA_TYPE_VA, &lmr, NULL, NULL,
+			  NULL, NULL));
+}
+
 const struct test_case memory_cases[] = {
+	CASE(read_only_memory_takes_no_write_rights),
 	CASE(a_region_of_a_region_has_its_own_rights),
 	CASE(a_zero_based_region),
 	CASE(a_remote_region_is_bound_and_bound_again),
