@@ -11,7 +11,7 @@ LINT = $(PYTHON) scripts/lint.py --build $(BUILD)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all configure product demo install test test-slow test-guest test-sanitized fuzz soak
-.PHONY: sanitized fuzzers deb bench lint types format clean
+.PHONY: sanitized deb bench lint types format clean
 
 all: configure
 	ninja -C $(BUILD)
@@ -57,12 +57,10 @@ test-sanitized: sanitized
 FUZZ_FLAGS = -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Ddebug=false \
 	-Dc_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only"
 
-fuzzers:
+fuzz:
 	@scripts/install-packages build fuzz
 	@CC=clang $(MAKE) configure BUILD=$(BUILD)-fuzz MESON_FLAGS='$(FUZZ_FLAGS)'
 	ninja -C $(BUILD)-fuzz fuzzers
-
-fuzz: fuzzers
 	@$(PYTHON) tests/fuzz/run.py --build $(BUILD)-fuzz $(if $(SECONDS),--seconds $(SECONDS)) $(ARGS)
 
 MINUTES ?= 20
