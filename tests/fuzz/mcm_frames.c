@@ -123,7 +123,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 {
 	struct ibv_qp_init_attr attr = { .send_cq = cq,
 					 .recv_cq = cq,
-					 .cap = { DEPTH, DEPTH, 1, 1 } };
+					 .cap = { DEPTH, DEPTH, 1, 1, 0 } };
 	struct mix_offer peer = { .kind = size && *data & 0x80 ? MIX_HST : MIX_MFO,
 				  .slots = htobe16(window.receive_slots),
 				  .segment_bytes = htobe32(window.segment_bytes) };

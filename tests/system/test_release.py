@@ -89,6 +89,19 @@ def test_completion_runs_nothing_that_is_in_a_name(fabric):
     assert len(complete(net.up(topology), "run ")) == 2 and not (net.folder / "made").exists()
 
 
+def owners_of_its_files(package):
+    """The installed packages that it would overwrite."""
+    listing = run("dpkg-deb", "--contents", package).stdout.splitlines()
+    paths = [line.split()[5][1:] for line in listing if not line.startswith("d")]
+    found = run("dpkg-query", "--search", *paths, check=False).stdout
+    return {line.split(":")[0] for line in found.splitlines()}
+
+
+def relatives(package):
+    replaced = run("dpkg-deb", "--field", package, "Replaces").stdout
+    return {package.name.split("_")[0], *replaced.replace(",", " ").split()}
+
+
 @pytest.mark.slow
 def test_the_demo_runs_from_the_debian_packages():
     require("dpkg-buildpackage", "dh")
@@ -101,5 +114,7 @@ def test_the_demo_runs_from_the_debian_packages():
         assert not list((place.folder / "root").rglob("libda*"))
         assert "libdapl2" in run("dpkg-deb", "--field", packages["weft-dat"], "Conflicts").stdout
         assert "libdat2.so.2" in run("dpkg-deb", "--contents", packages["weft-dat"]).stdout
+        for package in packages.values():
+            assert owners_of_its_files(package) <= relatives(package), package.name
         result = place.spawn(place.folder / "root/usr/bin/weft", "demo").wait(60)
     assert "every byte arrived" in result.stdout

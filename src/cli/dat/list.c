@@ -141,8 +141,10 @@ static int run(int argc, char **argv)
 	}
 	if (optind == argc || strcmp(argv[optind], "list") != 0)
 		return cli_usage("the only action is 'list'");
-	if (enter_find_part(ENTER_DAT_REGISTRY, listing.registry, &error) ||
-	    dat_conf_load(&listing.conf, &error) || dat_conf_add_present(&listing.conf)) {
+	if (enter_find_part(ENTER_DAT_REGISTRY, listing.registry, NULL))
+		return cli_fail(
+			"Weft's DAT libraries are not installed; their package is weft-dat");
+	if (dat_conf_load(&listing.conf, &error) || dat_conf_add_present(&listing.conf)) {
 		status = cli_fail("%s", error.message);
 	} else {
 		listing.entries = json ? json_array() : NULL;
