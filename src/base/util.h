@@ -25,3 +25,9 @@
 #endif
 #define DIV_ROUND_UP(value, unit) (((value) + (unit)-1) / (unit))
 #define ROUND_UP(value, unit)	  (DIV_ROUND_UP(value, unit) * (unit))
+
+/* The least power of two that is no smaller, up to 2^31. */
+static inline uint32_t power_of_two_from(uint32_t least)
+{
+	return least <= 1 ? 1 : UINT32_C(2) << (31 - __builtin_clz(least - 1));
+}

@@ -151,15 +151,6 @@ static int open_adapter(struct proxy_client *client, const struct mix_request *r
 	return 0;
 }
 
-static uint32_t power_of_two_from(uint32_t least)
-{
-	uint32_t power = 1;
-
-	while (power < least)
-		power *= 2;
-	return power;
-}
-
 /* An mss client names its own queue pair, and so could aim its peer's at another of this host. */
 static enum mix_kind kind_for(const struct proxy_client *client, enum mix_kind asked)
 {

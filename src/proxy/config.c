@@ -135,8 +135,7 @@ static int set_number(struct line *line)
 	*value = asked;
 	if (option->type == NUMBER)
 		return 0;
-	for (*value = option->least; *value < MIN(asked, option->most);)
-		*value *= 2;
+	*value = power_of_two_from(MAX(option->least, MIN(asked, option->most)));
 	if (*value != asked)
 		COMPLAIN(&line->remark, line,
 			 "%s is taken as %u: it is a power of two from %u to %u", option->name,

@@ -14,11 +14,6 @@ void dapl_queue_set_open(struct dapl_queue *queue, bool open)
 	queue->limit = queue->open && plain ? queue->depth : 0;
 }
 
-static uint32_t power_of_two_from(uint32_t least)
-{
-	return least <= 1 ? 1 : 2U << (31 - __builtin_clz(least - 1));
-}
-
 /* The consumer's, and ours. */
 static uint32_t slots_of(const struct dapl_queue *queue)
 {

@@ -197,8 +197,8 @@ struct ibv_mr *mcm_region_create(struct ibv_pd *pd, void *memory, size_t length,
 				 unsigned access);
 int mcm_region_destroy(struct ibv_mr *mr);
 
-/* NULL unless a peer of that queue pair has those rights there. */
-char *mcm_find_remote(const struct mcm_qp *qp, uint32_t key, uint64_t address, uint64_t length,
+/* NULL unless the key, which is remote unless DAPL_LOCAL_KEY marks it, gives those rights there. */
+char *mcm_find_memory(const struct mcm_qp *qp, uint64_t key, uint64_t address, uint64_t length,
 		      unsigned access);
 
 /* A stretch of a scatter or gather list, which has been checked. */

@@ -69,7 +69,7 @@ static int start(struct mcm *mcm, struct error *error)
 {
 	const struct dapl_settings *settings = &mcm->ia->settings;
 	struct mcm_engine *engine = &mcm->engine;
-	uint16_t slots = 1U << (31 - __builtin_clz(settings->mcm_slots));
+	uint16_t slots = power_of_two_from(settings->mcm_slots);
 	int rc = 0;
 
 	engine->spin_ns = settings->spin_us * NS_PER_US;

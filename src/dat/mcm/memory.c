@@ -98,8 +98,8 @@ int mcm_region_destroy(struct ibv_mr *mr)
 	return 0;
 }
 
-static char *find(const struct mcm_qp *qp, uint64_t key, uint64_t address, uint64_t length,
-		  unsigned access)
+char *mcm_find_memory(const struct mcm_qp *qp, uint64_t key, uint64_t address, uint64_t length,
+		      unsigned access)
 {
 	const struct region *region = map_get_pointer(&qp->engine->regions, key);
 
@@ -107,12 +107,6 @@ static char *find(const struct mcm_qp *qp, uint64_t key, uint64_t address, uint6
 	    !dapl_range_holds(region->start, region->base.length, address, length))
 		return NULL;
 	return (char *)region->base.addr + (address - region->start);
-}
-
-char *mcm_find_remote(const struct mcm_qp *qp, uint32_t key, uint64_t address, uint64_t length,
-		      unsigned access)
-{
-	return find(qp, key, address, length, access);
 }
 
 bool mcm_span_find(struct mcm_span *span, const struct mcm_qp *qp, struct mcm_list list,
@@ -128,8 +122,8 @@ bool mcm_span_find(struct mcm_span *span, const struct mcm_qp *qp, struct mcm_li
 			offset -= segment->length;
 			continue;
 		}
-		memory = find(qp, DAPL_LOCAL_KEY | segment->lkey, segment->addr, segment->length,
-			      access);
+		memory = mcm_find_memory(qp, DAPL_LOCAL_KEY | segment->lkey, segment->addr,
+					 segment->length, access);
 		if (!memory)
 			return false;
 		size = MIN(length, segment->length - offset);

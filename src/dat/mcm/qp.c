@@ -139,12 +139,14 @@ void mcm_qp_advance(struct mcm_qp *qp)
 		flush(qp);
 		return;
 	}
+	mcm_requests_retire(qp);
 	mcm_responses_send(qp);
 	mcm_requests_send(qp);
 	if (qp->state == MCM_OPEN && mcm_path_has_slot(qp) && has_news(qp))
 		mcm_qp_frame(qp, &(struct mcm_frame){ .op = MCM_NEWS }, 0, NULL,
 			     (struct mcm_load){ 0 });
-	mcm_requests_retire(qp);
+	if (qp->engine->eager)
+		mcm_requests_retire(qp);
 }
 
 void mcm_qp_sent(struct mcm_qp *qp, enum ibv_wc_status status)

@@ -149,7 +149,6 @@ static void find_next_to_answer(struct mcm_qp *qp)
 
 void mcm_requests_send(struct mcm_qp *qp)
 {
-	mcm_requests_retire(qp);
 	while (qp->state == MCM_OPEN && qp->next < qp->posted) {
 		struct mcm_request *request = request_at(qp, qp->next);
 
@@ -280,5 +279,4 @@ void mcm_requests_flush(struct mcm_qp *qp)
 		complete(qp, is_blamed ? qp->blame : IBV_WC_WR_FLUSH_ERR);
 	}
 	qp->blame = IBV_WC_SUCCESS;
-	qp->next = MIN(qp->next, qp->oldest);
 }

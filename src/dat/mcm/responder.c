@@ -86,7 +86,7 @@ static void place(char *to, const char *from, uint32_t length)
 /* NULL once it has refused the request. */
 static char *reach(struct mcm_qp *qp, const struct piece *piece, unsigned access)
 {
-	char *memory = mcm_find_remote(qp, piece->key, piece->address, piece->total, access);
+	char *memory = mcm_find_memory(qp, piece->key, piece->address, piece->total, access);
 
 	if (!memory)
 		refuse(qp, piece->request, IBV_WC_REM_ACCESS_ERR);
@@ -188,7 +188,7 @@ void mcm_responses_send(struct mcm_qp *qp)
 
 		/* The region may have gone since the read was accepted. */
 		if (response->is_read && length)
-			source = mcm_find_remote(qp, response->key,
+			source = mcm_find_memory(qp, response->key,
 						 response->address + response->offset, length,
 						 IBV_ACCESS_REMOTE_READ);
 		if (!source) {

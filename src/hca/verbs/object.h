@@ -56,7 +56,7 @@ static inline void *object_find(const struct context *context, uint32_t handle,
 
 static inline uint32_t round_up_to_power_of_2(uint32_t value)
 {
-	return value <= 1 ? value : UINT32_C(2) << (31 - __builtin_clz(value - 1));
+	return value ? power_of_two_from(value) : 0;
 }
 
 /* Whether it came through fork(), in which case its keys and numbers are not ours to touch. */

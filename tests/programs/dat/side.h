@@ -2,6 +2,7 @@
 /* The two ends of a DAT connection, each with an adapter of its own, mostly in one process. */
 #pragma once
 
+#include "../case.h"
 #include "base/util.h"
 
 #include <dat2/dat_ib_extensions.h>
@@ -24,16 +25,6 @@ enum {
 	MOMENT = SECOND / 50, /* for what must not come */
 	ALL_RIGHTS = DAT_MEM_PRIV_ALL_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC,
 };
-
-struct test_case {
-	const char *name;
-	void (*run)(void);
-};
-
-#define CASE(function)                                                                             \
-	{                                                                                          \
-#function, function                                                                \
-	}
 
 struct side {
 	DAT_IA_HANDLE ia;

@@ -5,21 +5,13 @@
  */
 #pragma once
 
+#include "../case.h"
+
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 
 #define CHECK(condition)	 ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 #define CHECK_FAILS(call, error) CHECK((call) == -1 && errno == (error))
-
-struct test_case {
-	const char *name;
-	void (*run)(void);
-};
-
-#define CASE(function)                                                                             \
-	{                                                                                          \
-#function, function                                                                \
-	}
 
 /* The program's own; ends with a NULL name. */
 extern const struct test_case cases[];
