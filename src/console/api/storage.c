@@ -97,14 +97,13 @@ static void add_adapter(const struct view *view, uint32_t node, struct guids *gu
 static int resolve(const struct view *view, const char *name, struct guids *guids,
 		   struct error *error)
 {
-	char *end = NULL;
-	uint64_t guid = strncasecmp(name, "0x", 2) ? 0 : strtoull(name, &end, 16);
+	uint64_t guid = view_parse_guid(name);
 	uint32_t port, node, host;
 	int rc = view_find_end_port(view, name, &port, error);
 
 	*guids = (struct guids){ { guid }, 1 };
 	if (rc)
-		return guid && !*end && strlen(name) == strlen("0x") + 16 ? 0 : rc;
+		return guid && strlen(name) == strlen("0x") + 16 ? 0 : rc;
 	node = view_node_of(view, port);
 	host = view->hosts.host_of_node[node];
 	if (host == TOPO_NONE)

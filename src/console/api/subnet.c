@@ -3,15 +3,13 @@
 #include "console/api/api.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 static bool guid_matches(uint64_t guid, const char *query)
 {
 	char text[sizeof("0x") + 16];
-	char *end;
 
-	if (!strncasecmp(query, "0x", 2) && strtoull(query, &end, 16) == guid && !*end)
+	if (guid && view_parse_guid(query) == guid)
 		return true;
 	snprintf(text, sizeof(text), "0x%016" PRIx64, guid);
 	/* A shorter one is part of too many GUIDs to be meant as one. */

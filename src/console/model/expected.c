@@ -57,8 +57,6 @@ static void check_link(struct problems *problems, const struct view *view,
 	struct problem problem = { PROBLEM_MISWIRED, SEVERITY_WARNING, view_node_of(view, port),
 				   port, NULL };
 
-	if (view_match_port(view->expected, planned, view->topo) == peer)
-		return;
 	if (planned != TOPO_NONE) {
 		problems_add(problems, problem, "%s is cabled to %s, and should be to %s:%u",
 			     view_port_label(view, port).text, view_port_label(view, peer).text,
@@ -88,7 +86,7 @@ void problems_compare_expected(struct problems *problems, const struct view *vie
 				     view->nodes[node].name, view->topo->nodes[node].guid);
 	}
 	for (uint32_t i = 0; i < view->link_count; i++) {
-		if (view->links[i].lanes)
+		if (view->links[i].lanes && !view->links[i].expected)
 			check_link(problems, view, &view->links[i]);
 	}
 }

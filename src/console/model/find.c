@@ -87,12 +87,12 @@ uint32_t view_port_of_guid(const struct view *view, uint64_t guid)
 	return found;
 }
 
-static uint32_t find_port_guid(const struct view *view, const char *name)
+uint64_t view_parse_guid(const char *text)
 {
 	char *end;
-	uint64_t guid = strncasecmp(name, "0x", 2) ? 0 : strtoull(name, &end, 16);
+	uint64_t guid = strncasecmp(text, "0x", 2) ? 0 : strtoull(text, &end, 16);
 
-	return guid && !*end ? view_port_of_guid(view, guid) : TOPO_NONE;
+	return guid && !*end ? guid : 0;
 }
 
 int view_find_end_port(const struct view *view, const char *name, uint32_t *port,
@@ -100,12 +100,11 @@ int view_find_end_port(const struct view *view, const char *name, uint32_t *port
 {
 	const char *colon = strrchr(name, ':');
 	unsigned long number;
+	uint64_t guid = view_parse_guid(name);
 	uint32_t node;
 	int rc;
 
-	*port = view_find_lid(view, name);
-	if (*port == TOPO_NONE)
-		*port = find_port_guid(view, name);
+	*port = guid ? view_port_of_guid(view, guid) : view_find_lid(view, name);
 	if (*port != TOPO_NONE)
 		return 0;
 	if (colon && parse_decimal(colon + 1, &number)) {

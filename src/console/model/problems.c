@@ -140,11 +140,10 @@ static void check_errors(struct problems *problems, const struct view *view, uin
 
 static bool leads_to_absent_switch(const struct view *view, uint32_t port)
 {
-	const struct view_link *link = view_link_at(view, port);
-	uint32_t other = link ? view_node_of(view, link_other_end(link, port)) : TOPO_NONE;
+	uint32_t other = view_neighbour(view, port);
 
-	return link && topo_is_switch(view->topo, other) && !view_is_present(view, other) &&
-	       !view->nodes[other].forgotten;
+	return other != TOPO_NONE && topo_is_switch(view->topo, other) &&
+	       !view_is_present(view, other) && !view->nodes[other].forgotten;
 }
 
 static void check_port(struct problems *problems, const struct view *view, uint32_t port)
@@ -185,11 +184,10 @@ static void check_absent_switch(struct problems *problems, const struct view *vi
 	unsigned count = 0;
 
 	topo_for_each_port (port, view->topo, node) {
-		const struct view_link *link = view_link_at(view, port);
-		uint32_t other = link ? view_node_of(view, link_other_end(link, port)) : node;
+		uint32_t other = view_neighbour(view, port);
 
-		count += !topo_is_switch(view->topo, other) && !view->nodes[other].inner &&
-			 !view_is_present(view, other);
+		count += other != TOPO_NONE && !topo_is_switch(view->topo, other) &&
+			 !view->nodes[other].inner && !view_is_present(view, other);
 	}
 	if (count)
 		snprintf(lost, sizeof(lost), ", and so %s %u adapter%s behind it",

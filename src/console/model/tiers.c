@@ -14,13 +14,6 @@ enum {
 	SURE_LEAF_DIVISOR = 4
 };
 
-static uint32_t neighbour(const struct view *view, uint32_t port)
-{
-	const struct view_link *link = view_link_at(view, port);
-
-	return link ? view_node_of(view, link_other_end(link, port)) : TOPO_NONE;
-}
-
 static unsigned count_hosts(const struct view *view, uint32_t node)
 {
 	unsigned count = 0;
@@ -28,7 +21,7 @@ static unsigned count_hosts(const struct view *view, uint32_t node)
 	if (!topo_is_switch(view->topo, node))
 		return 0;
 	topo_for_each_port (port, view->topo, node) {
-		uint32_t other = neighbour(view, port);
+		uint32_t other = view_neighbour(view, port);
 
 		count += other != TOPO_NONE && !topo_is_switch(view->topo, other) &&
 			 !view->nodes[other].inner;
@@ -39,7 +32,7 @@ static unsigned count_hosts(const struct view *view, uint32_t node)
 static bool touches_leaf(const struct view *view, uint32_t node)
 {
 	topo_for_each_port (port, view->topo, node) {
-		uint32_t other = neighbour(view, port);
+		uint32_t other = view_neighbour(view, port);
 
 		if (other != TOPO_NONE && view->nodes[other].tier == 1)
 			return true;
@@ -83,7 +76,7 @@ int view_assign_tiers(struct view *view)
 		uint32_t node = queue[next];
 
 		topo_for_each_port (port, topo, node) {
-			uint32_t other = neighbour(view, port);
+			uint32_t other = view_neighbour(view, port);
 
 			if (other == TOPO_NONE || !topo_is_switch(topo, other) ||
 			    view->nodes[other].tier)

@@ -179,15 +179,17 @@ static unsigned allowed_widths(const struct view *view, uint32_t port)
 	       view_port(view, port)->info.width_enabled;
 }
 
-static void find_due_rate(const struct view *view, struct view_link *link)
+static void find_what_is_due(const struct view *view, struct view_link *link)
 {
 	uint32_t a = link->ends[0], b = link->ends[1];
 	uint32_t planned =
 		view->expected ? view_match_port(view->topo, a, view->expected) : TOPO_NONE;
 	unsigned widths = allowed_widths(view, a) & allowed_widths(view, b);
 
-	if (planned != TOPO_NONE &&
-	    view_match_port(view->expected, view->expected->ports[planned].peer, view->topo) == b) {
+	link->expected = planned != TOPO_NONE &&
+			 view_match_port(view->expected, view->expected->ports[planned].peer,
+					 view->topo) == b;
+	if (link->expected) {
 		link->due_lanes = view->expected->ports[planned].lanes;
 		link->due_speed = view->expected->ports[planned].speed;
 		return;
@@ -223,7 +225,7 @@ static void add_link(struct view *view, uint32_t a, uint32_t b)
 
 	*link = (struct view_link){ { a, b }, .state = state_of(view, a, b) };
 	view->link_of_port[a] = view->link_of_port[b] = view->link_count++;
-	find_due_rate(view, link);
+	find_what_is_due(view, link);
 	if (own->peer != b)
 		return;
 	link->lanes = (uint8_t)MAX(ib_width_to_lanes(own->info.width_active), 1);

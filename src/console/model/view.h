@@ -25,6 +25,7 @@ struct view_link {
 	uint8_t lanes, speed; /* 0 lanes unless it is up */
 	/* What the expected topology says, or else the best that both ends allow */
 	uint8_t due_lanes, due_speed;
+	bool expected; /* the expected topology has this very cable */
 };
 
 struct view_node {
@@ -82,6 +83,14 @@ static inline uint32_t link_other_end(const struct view_link *link, uint32_t por
 	return link->ends[link->ends[0] == port];
 }
 
+/* The node at the other end of the port's cable, or TOPO_NONE. */
+static inline uint32_t view_neighbour(const struct view *view, uint32_t port)
+{
+	const struct view_link *link = view_link_at(view, port);
+
+	return link ? view_node_of(view, link_other_end(link, port)) : TOPO_NONE;
+}
+
 static inline bool link_is_narrow(const struct view_link *link)
 {
 	return link->lanes && link->lanes < link->due_lanes;
@@ -123,6 +132,9 @@ struct view_label {
 
 /* Such as "leaf3:21". */
 struct view_label view_port_label(const struct view *view, uint32_t port);
+
+/* The value of "0x" and hexadecimal digits, or 0 for any other text. */
+uint64_t view_parse_guid(const char *text);
 
 /* These two give an end port, or TOPO_NONE. */
 uint32_t view_port_of_guid(const struct view *view, uint64_t guid);
