@@ -210,6 +210,14 @@ def test_differences_from_the_expected_topology(fabric, tmp_path):
     console.post("/reload")
     console.problems()
 
+    net.weft("link", "down", "n64:1")
+    console.problems("link-down")
+    assert "expected topology" in console.post("/ports/s:4/forget", status=409)["error"]
+    topology("expected", {1: 16, 2: 32, 3: 48})
+    console.post("/reload")
+    console.post("/ports/s:4/forget")
+    console.problems()
+
 
 def test_drain_disable_sweep_and_reload(fabric, tmp_path):
     partitions = tmp_path / "partitions.conf"

@@ -83,6 +83,12 @@ void api_post_forget(struct http_call *call)
 			  view_port_label(view, port).text);
 		return;
 	}
+	if (link->expected) {
+		http_fail(call, 409,
+			  "the expected topology has the link at %s; remove it there, and reload",
+			  view_port_label(view, port).text);
+		return;
+	}
 	port = MIN(link->ends[0], link->ends[1]);
 	if (map_put(&console->forgotten, port, view_port(view, port)->link_downs)) {
 		http_reply_json(call, 503, NULL);

@@ -313,6 +313,7 @@ paths:
   /ports/{port}/forget:
     post:
       summary: Accept that a link which is down is gone
+      description: A link of the expected topology gives 409.
       security: *token
       parameters: [*port]
       responses: {"200": *done, default: *failure}
