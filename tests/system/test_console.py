@@ -174,13 +174,18 @@ def test_a_mute_switch_is_one_problem(fabric):
     console.problems("node-down")
 
 
-def test_a_disabled_port_is_listed_after_a_restart(fabric):
+@pytest.mark.parametrize("expects", [False, True])
+def test_a_disabled_port_is_listed_after_a_restart(fabric, tmp_path, expects):
     net, manager, console = served(fabric)
+    expected = tmp_path / "expected.topo"
+    expected.write_text(net.run("h0", "ibnetdiscover").stdout)
     net.weft("port", "disable", "leaf1:3")
     wait_until(lambda: net.weft("status", "--json").json()["links"]["down"] == 1)
     manager.process.stop()
-    console = Console(Manager(net, *QUICK).up().state)
-    assert "leaf1:3 is disabled" in console.problems("disabled")[0]["text"]
+    console = Console(Manager(net, *QUICK, *["--expect", expected] * expects).up().state)
+    problem, = console.problems("disabled")
+    assert label(problem["at"]) == "leaf1:3"
+    assert re.search("leaf1:3 (to spine.:. )?is disabled", problem["text"])
     net.weft("port", "enable", "leaf1:3")
     console.problems()
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import require, run
+from harness import require, run, wait_until
 from harness.console import Console
 
 
@@ -34,6 +34,15 @@ def test_enumerates_the_ports_and_gets_one(console):
         '-ElementName="h3:1"', f'-PermanentAddress="{port["guid"][2:].upper()}"',
         "-Speed=100000000000", f'-NetworkAddresses="{port["lid"]:04X}"', "-OperationalStatus=2"
     } <= set(wbem(console, "gi", "-nl", name=port_name(console, "h3:1")))
+
+
+def test_a_port_that_another_has_switched_off_is_disabled(fabric):
+    require("wbemcli")
+    net = fabric("fat-tree:4,2")
+    console = Console.of(net)
+    net.run("h0", "ibportstate", console.get("/nodes/leaf1")["lid"], 1, "disable")
+    wait_until(lambda: console.get("/ports/leaf1:1")["mode"] == "disabled")
+    assert "-EnabledState=3" in wbem(console, "gi", "-nl", name=port_name(console, "leaf1:1"))
 
 
 def test_systems_links_and_classes(console):

@@ -178,13 +178,11 @@ static const char *port_status(const struct view *view, uint32_t port,
 static const char *port_state(const struct view *view, uint32_t port,
 			      UNUSED char room[CIM_VALUE_SIZE])
 {
-	uint32_t flags = view_port(view, port)->flags;
-
-	if (flags & SM_PORT_DISABLED)
+	if (view_port_is_off(view, port))
 		return STATE_DISABLED;
 	if (view_port_state(view, port) != IB_PORT_ACTIVE)
 		return STATE_OFFLINE;
-	return flags & SM_PORT_DRAINED ? STATE_QUIESCE : STATE_ENABLED;
+	return view_port(view, port)->flags & SM_PORT_DRAINED ? STATE_QUIESCE : STATE_ENABLED;
 }
 
 static uint32_t count_ports(const struct view *view)

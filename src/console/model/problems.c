@@ -94,8 +94,10 @@ static void check_link(struct problems *problems, const struct view *view,
 		       const struct view_link *link)
 {
 	/* The end that the operator has taken out of service is the one to put back. */
-	uint32_t reason = link->state == LINK_DISABLED ? SM_PORT_DISABLED : SM_PORT_DRAINED;
-	uint32_t port = link->ends[(view_port(view, link->ends[1])->flags & reason) != 0];
+	bool at_lower = link->state == LINK_DISABLED
+				? view_port_is_off(view, link->ends[1])
+				: view_port(view, link->ends[1])->flags & SM_PORT_DRAINED;
+	uint32_t port = link->ends[at_lower];
 	char what[128];
 
 	if (link->state == LINK_DOWN)

@@ -208,8 +208,12 @@ static enum link_state state_of(const struct view *view, uint32_t a, uint32_t b)
 		return LINK_DISABLED;
 	if (flags & SM_PORT_DAMPED)
 		return LINK_FLAPPING;
+	/* A manager that has restarted has never seen the cable of a port that it disabled. */
+	if (view_port(view, a)->last_peer != b)
+		return view_port_is_off(view, a) || view_port_is_off(view, b) ? LINK_DISABLED
+									      : LINK_MISSING;
 	if (view_port(view, a)->peer != b)
-		return view_port(view, a)->last_peer == b ? LINK_DOWN : LINK_MISSING;
+		return LINK_DOWN;
 	if (flags & SM_PORT_DRAINED)
 		return LINK_DRAINED;
 	return view_port_state(view, a) == IB_PORT_ACTIVE &&
