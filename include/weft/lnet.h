@@ -55,7 +55,9 @@ struct lnet_config;
 struct lnet_config *lnet_config_new(void);
 void lnet_config_free(struct lnet_config *config);
 
-/* Sets a module option, such as ("kmxlnd", "credits", "16") or ("lnet", "networks", "tcp(eth0)").
+/*
+ * Sets a module option, such as ("kmxlnd", "credits", "16") or ("lnet", "networks", "tcp(eth0)").
+ * `networks`, `ip2nets` and `routes` add to what is there; any other replaces the earlier value.
  */
 int lnet_config_set(struct lnet_config *config, const char *module, const char *name,
 		    const char *value);

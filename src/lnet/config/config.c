@@ -109,6 +109,19 @@ static int set_syntax(struct lnet_config *config, const char *value,
 	return rc;
 }
 
+/* It also overrides what an earlier file gave single interfaces. */
+static int set_for_driver(struct lnet_config *config, enum module module, const char *name,
+			  const char *value, struct error *error)
+{
+	int rc = tunables_set(&config->modules[module], module, name, value, error);
+
+	for (unsigned i = 0; !rc && i < config->interface_count; i++) {
+		if (module_of_net(config->interfaces[i].net) == module)
+			tunables_unset_one(&config->interfaces[i].tunables, module, name);
+	}
+	return rc;
+}
+
 int config_set(struct lnet_config *config, enum module module, const char *name, const char *value,
 	       struct error *error)
 {
@@ -116,7 +129,7 @@ int config_set(struct lnet_config *config, enum module module, const char *name,
 	int disabled;
 
 	if (module != MODULE_LNET)
-		return tunables_set(tunables, module, name, value, error);
+		return set_for_driver(config, module, name, value, error);
 	if (strcmp(name, "networks") == 0) {
 		config->has_networks = true;
 		return set_syntax(config, value, config_parse_networks, error);

@@ -85,6 +85,7 @@ enum module module_of_net(uint32_t net);
 const char *module_name(enum module module);
 
 void tunables_unset(struct tunables *tunables);
+void tunables_unset_one(struct tunables *tunables, enum module module, const char *name);
 
 /* Gives each unset option of the module its value in `general`, or else its default. */
 void tunables_complete(struct tunables *tunables, enum module module,

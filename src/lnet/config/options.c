@@ -214,6 +214,15 @@ static bool has_no_effect(const char *name)
 	return false;
 }
 
+void tunables_unset_one(struct tunables *tunables, enum module module, const char *name)
+{
+	for (const struct option *option = options; option < options + ARRAY_SIZE(options);
+	     option++) {
+		if ((option->modules & 1 << module) && strcmp(option->name, name) == 0)
+			*field_of(tunables, option) = CONFIG_UNSET;
+	}
+}
+
 int tunables_set(struct tunables *tunables, enum module module, const char *name, const char *value,
 		 struct error *error)
 {

@@ -148,6 +148,24 @@ static void yaml_takes_ranges_of_nids(void **state UNUSED)
 	lnet_config_free(config);
 }
 
+static void a_later_option_overrides_an_interfaces_own(void **state UNUSED)
+{
+	struct lnet_config *config = read_text(
+		"net:\n"
+		"- {net: o2ib, nid: 10.0.0.1@o2ib, tunables: {peer_credits: 16, credits: 64}}\n"
+		"- {net: tcp, nid: 10.0.0.1@tcp, tunables: {peer_credits: 4}}\n");
+	struct config_interface o2ib, tcp;
+
+	assert_non_null(config);
+	assert_int_equal(lnet_config_set(config, "ko2iblnd", "peer_credits", "32"), 0);
+	assert_int_equal(config_resolve(config, 0, &o2ib, &error), 0);
+	assert_int_equal(config_resolve(config, 1, &tcp, &error), 0);
+	assert_int_equal(o2ib.tunables.peer_credits, 32);
+	assert_int_equal(o2ib.tunables.credits, 64);
+	assert_int_equal(tcp.tunables.peer_credits, 4);
+	lnet_config_free(config);
+}
+
 static void faults_name_their_line(void **state UNUSED)
 {
 	static const char *const cases[][2] = {
@@ -199,6 +217,7 @@ int main(void)
 		cmocka_unit_test(ip2nets_takes_the_first_rule_that_fits),
 		cmocka_unit_test(ip2nets_takes_a_prefix_length),
 		cmocka_unit_test(yaml_takes_ranges_of_nids),
+		cmocka_unit_test(a_later_option_overrides_an_interfaces_own),
 		cmocka_unit_test(faults_name_their_line),
 		cmocka_unit_test(a_mistyped_option_gets_a_suggestion),
 	};
