@@ -71,6 +71,8 @@ int lnet_config_add_nid(struct lnet_config *config, lnet_nid_t nid)
 int config_add_route(struct lnet_config *config, const struct config_route *route,
 		     struct error *error)
 {
+	struct config_route *added;
+
 	if (route->net == nid_net(route->gateway))
 		return error_set(
 			error, -EINVAL,
@@ -80,7 +82,11 @@ int config_add_route(struct lnet_config *config, const struct config_route *rout
 		return error_set(error, -E2BIG, "a node has at most %d routes", CONFIG_ROUTES_MAX);
 	if (array_reserve(config->routes, config->route_capacity, config->route_count + 1))
 		return error_set(error, -ENOMEM, "out of memory");
-	config->routes[config->route_count++] = *route;
+	added = &config->routes[config->route_count++];
+	*added = *route;
+	/* -1 stands for the default, and must not win over it. */
+	added->hops = route->hops < 0 ? 1 : route->hops;
+	added->priority = MAX(route->priority, 0);
 	return 0;
 }
 

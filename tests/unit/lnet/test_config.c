@@ -103,6 +103,7 @@ static void lnetctl_export(void **state UNUSED)
 	assert_int_equal(config->interfaces[0].tunables.peer_credits, 16);
 	assert_int_equal(config->interfaces[0].tunables.peer_credits_high_water, 4);
 	assert_true(config->route_count == 1 && config->routes[0].priority == 2);
+	assert_int_equal(config->routes[0].hops, 1);
 	assert_true(config->peer_count == 1 && config->peers[0].count == 2);
 	assert_int_equal(config->modules[MODULE_LNET].retry_count, 3);
 	lnet_config_free(config);
