@@ -102,12 +102,9 @@ static int set_syntax(struct lnet_config *config, const char *value,
 		      int (*parse)(struct lnet_config *, char *, struct error *),
 		      struct error *error)
 {
-	char *copy;
+	char *copy = strdup(value);
 	int rc;
 
-	if (config->has_networks && config->has_ip2nets)
-		return error_set(error, -EINVAL, "give either networks or ip2nets, not both");
-	copy = strdup(value);
 	if (!copy)
 		return error_set(error, -ENOMEM, "out of memory");
 	rc = parse(config, copy, error);
@@ -136,6 +133,9 @@ int config_set(struct lnet_config *config, enum module module, const char *name,
 
 	if (module != MODULE_LNET)
 		return set_for_driver(config, module, name, value, error);
+	if (strcmp(name, "networks") == 0 ? config->has_ip2nets
+					  : strcmp(name, "ip2nets") == 0 && config->has_networks)
+		return error_set(error, -EINVAL, "give either networks or ip2nets, not both");
 	if (strcmp(name, "networks") == 0) {
 		config->has_networks = true;
 		return set_syntax(config, value, config_parse_networks, error);

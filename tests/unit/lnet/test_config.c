@@ -210,6 +210,15 @@ static void a_mistyped_option_gets_a_suggestion(void **state UNUSED)
 	lnet_config_free(config);
 }
 
+static void a_refused_option_leaves_no_trace(void **state UNUSED)
+{
+	struct lnet_config *config = read_text("options lnet networks=tcp");
+
+	assert_int_equal(lnet_config_set(config, "lnet", "ip2nets", "tcp 1.1.1.1"), -EINVAL);
+	assert_int_equal(lnet_config_set(config, "lnet", "routes", "mx 10.0.0.1@tcp"), 0);
+	lnet_config_free(config);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -221,6 +230,7 @@ int main(void)
 		cmocka_unit_test(a_later_option_overrides_an_interfaces_own),
 		cmocka_unit_test(faults_name_their_line),
 		cmocka_unit_test(a_mistyped_option_gets_a_suggestion),
+		cmocka_unit_test(a_refused_option_leaves_no_trace),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
