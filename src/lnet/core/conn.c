@@ -21,9 +21,8 @@ const char *step_silence(enum lnet_step step)
 		return "timed out finding a path; check the address, the links and the subnet "
 		       "manager";
 	case LNET_STEP_CONNECT:
-		return "timed out connecting; the host or its program may be down, or a firewall "
-		       "in "
-		       "the way";
+		return "timed out connecting; the host or its program may be down, or a "
+		       "firewall in the way";
 	case LNET_STEP_HANDSHAKE:
 		return "timed out in the handshake; what listens there is stopped, or is not LNet";
 	default:
@@ -172,6 +171,13 @@ void conn_fail(struct conn *conn, int status, const char *format, ...)
 	conn->state = CONN_FAILED;
 	list_remove(&conn->chore);
 	list_append(&conn->interface->node->failed_conns, &conn->chore);
+}
+
+void conn_lose_race(struct conn *conn)
+{
+	conn->redial = true;
+	/* Nobody reads this until the tries are used up. */
+	conn_fail(conn, -ECONNREFUSED, "it keeps saying that it is calling us, but no call comes");
 }
 
 void conn_stir(struct conn *conn)

@@ -149,6 +149,9 @@ void conn_ready(struct conn *conn, uint64_t incarnation);
 /* Only the first failure counts. -EPROTO says that the peer broke the protocol. */
 void conn_fail(struct conn *conn, int status, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* Our call was refused in favour of the peer's own. It is tried again, unless that one comes. */
+void conn_lose_race(struct conn *conn);
+
 /* Asks for a flush(). */
 void conn_stir(struct conn *conn);
 
@@ -168,12 +171,3 @@ void transfer_end(struct transfer *transfer, int status);
 int watch_start(struct lnet *node, struct watch *watch, uint32_t events);
 void watch_change(struct lnet *node, struct watch *watch, uint32_t events);
 void watch_stop(struct lnet *node, struct watch *watch);
-
-/*
- * o2ib's and mx's handshakes carry no pid. A client puts its own in the top half of its
- * incarnation, which is opaque to Lustre and there never so large, so that one host can run many.
- */
-static inline uint32_t pid_of_incarnation(uint64_t incarnation)
-{
-	return pid_is_client(incarnation >> 32) ? incarnation >> 32 : LNET_PID_LUSTRE;
-}

@@ -64,6 +64,30 @@ void channel_link_failed(struct channel *channel, const struct rdma_failure *fai
 	conn_fail(conn, failure->status, "%s", failure->cause);
 }
 
+bool channel_call_is_stale(struct channel *channel, const struct envelope *greeting)
+{
+	struct lnet *node = channel->conn.interface->node;
+	bool stale =
+		greeting->target_incarnation && greeting->target_incarnation != node->incarnation;
+
+	node->counters.stale += stale;
+	return stale;
+}
+
+/*
+ * A greeting carries no pid. A client puts its own in the top half of its incarnation, which is
+ * opaque to Lustre and there never so large, so that one host can run many.
+ */
+enum admission channel_admit(struct channel *channel, const struct envelope *greeting)
+{
+	uint32_t pid = greeting->source_incarnation >> 32;
+	const struct lnet_id caller = { greeting->source_nid,
+					pid_is_client(pid) ? pid : LNET_PID_LUSTRE };
+
+	return conn_admit(&channel->conn, greeting->target_nid, caller,
+			  greeting->source_incarnation);
+}
+
 size_t channel_encode(struct channel *channel, void *bytes, struct frame *frame,
 		      struct span payload)
 {

@@ -9,7 +9,6 @@
 
 enum {
 	CHANNEL_NOOPS_MAX = 2, /* in flight */
-	CHANNEL_DEPTH_MAX = UINT8_MAX,
 	CHANNEL_MESSAGE_SIZE_MIN = 256,
 };
 
@@ -68,6 +67,12 @@ void channel_init(struct channel *channel, const struct dialect *dialect);
 void channel_open(struct channel *channel, unsigned depth, size_t message_size,
 		  uint64_t incarnation);
 void channel_link_failed(struct channel *channel, const struct rdma_failure *failure);
+
+/* Whether a greeting is meant for an earlier incarnation of this node, which it then counts. */
+bool channel_call_is_stale(struct channel *channel, const struct envelope *greeting);
+
+/* conn_admit(), for the sender of a greeting. */
+enum admission channel_admit(struct channel *channel, const struct envelope *greeting);
 
 /* Addresses a frame, gives it the credits that we owe, and writes all but its payload. */
 size_t channel_encode(struct channel *channel, void *bytes, struct frame *frame,

@@ -78,21 +78,15 @@ static bool settle_terms(struct conn *conn, struct frame *frame, enum mxlnd_type
 	return true;
 }
 
-static int admit(struct conn *conn, const struct envelope *envelope)
+static int admit(struct channel *channel, const struct envelope *envelope)
 {
 	static const int statuses[] = { [ADMISSION_WRONG_NID] = -ENXIO,
 					[ADMISSION_RACE] = -EALREADY,
 					[ADMISSION_FULL] = -EUSERS };
-	const struct lnet_id caller = { envelope->source_nid,
-					pid_of_incarnation(envelope->source_incarnation) };
-	struct lnet *node = conn->interface->node;
 
-	if (envelope->target_incarnation && envelope->target_incarnation != node->incarnation) {
-		node->counters.stale++;
+	if (channel_call_is_stale(channel, envelope))
 		return -ESTALE;
-	}
-	return statuses[conn_admit(conn, envelope->target_nid, caller,
-				   envelope->source_incarnation)];
+	return statuses[channel_admit(channel, envelope)];
 }
 
 static void take_call(struct mxlnd_conn *conn, const void *bytes, size_t size)
@@ -106,7 +100,7 @@ static void take_call(struct mxlnd_conn *conn, const void *bytes, size_t size)
 		conn_fail(base, -EPROTO, "%s", error.message);
 		return;
 	}
-	status = frame.envelope.type == MXLND_CONN_REQ ? admit(base, &frame.envelope) : 0;
+	status = frame.envelope.type == MXLND_CONN_REQ ? admit(&conn->channel, &frame.envelope) : 0;
 	if (!settle_terms(base, &frame, MXLND_CONN_REQ))
 		return;
 	answer.mxlnd_terms = frame.mxlnd_terms;
@@ -122,10 +116,8 @@ static void take_answer(struct mxlnd_conn *conn, int status, const void *bytes, 
 	struct conn *base = &conn->channel.conn;
 	struct frame frame = { 0 };
 
-	base->redial = status == -EALREADY;
 	if (status == -EALREADY)
-		conn_fail(base, -ECONNREFUSED,
-			  "it keeps saying that it is calling us, but no call comes");
+		conn_lose_race(base);
 	else if (status == -EUSERS)
 		conn_fail(base, -ECONNREFUSED,
 			  "it has no room for another peer; see its max_peers");

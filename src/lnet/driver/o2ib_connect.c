@@ -83,10 +83,8 @@ static enum o2ib_reason judge_caller(struct o2ib_conn *conn, const struct frame 
 						    [ADMISSION_FULL] = O2IB_REJECT_RESOURCES };
 	struct conn *base = &conn->channel.conn;
 	const struct envelope *envelope = &frame->envelope;
-	const struct lnet_id caller = { envelope->source_nid,
-					pid_of_incarnation(envelope->source_incarnation) };
-	struct lnet *node = base->interface->node;
-	const struct interface *wanted = node_interface(node, envelope->target_nid);
+	const struct interface *wanted =
+		node_interface(base->interface->node, envelope->target_nid);
 	enum o2ib_reason reason;
 
 	if (!wanted || wanted->station != base->interface->station)
@@ -95,14 +93,10 @@ static enum o2ib_reason judge_caller(struct o2ib_conn *conn, const struct frame 
 	if (envelope->type != O2IB_CONNREQ ||
 	    (wanted->tunables.require_privileged_port && port > PRIVILEGED_PORT_MAX))
 		return O2IB_REJECT_FATAL;
-	if (envelope->target_incarnation && envelope->target_incarnation != node->incarnation) {
-		node->counters.stale++;
+	if (channel_call_is_stale(&conn->channel, envelope))
 		return O2IB_REJECT_STALE;
-	}
 	reason = judge_terms(&frame->o2ib_terms, &conn->terms);
-	return reason ? reason
-		      : reasons[conn_admit(base, envelope->target_nid, caller,
-					   envelope->source_incarnation)];
+	return reason ? reason : reasons[channel_admit(&conn->channel, envelope)];
 }
 
 static void refuse(struct station *station, struct rdma_link *link, enum o2ib_reason reason,
@@ -188,8 +182,6 @@ static void established(void *owner, const void *answer, size_t size)
 static const char *refusal_text(unsigned reason)
 {
 	switch (reason) {
-	case O2IB_REJECT_RACE:
-		return "it keeps saying that it is calling us, but no call comes";
 	case O2IB_REJECT_RESOURCES:
 		return "it has no room for another peer; see its max_peers and its locked memory";
 	case O2IB_REJECT_FRAGMENTS:
@@ -230,11 +222,14 @@ static void refused(struct o2ib_conn *conn, const struct o2ib_reject *reject)
 			  reject->version, o2ib_dialect.version);
 		return;
 	}
+	if (reason == O2IB_REJECT_RACE) {
+		conn_lose_race(base);
+		return;
+	}
 	if (reason == O2IB_REJECT_DEPTH || reason == O2IB_REJECT_FRAGMENTS)
 		base->redial = yield(conn, &terms);
 	else
-		base->redial = reason == O2IB_REJECT_RACE || reason == O2IB_REJECT_STALE ||
-			       reason == O2IB_REJECT_EARLY;
+		base->redial = reason == O2IB_REJECT_STALE || reason == O2IB_REJECT_EARLY;
 	conn_fail(base, -ECONNREFUSED, "%s", refusal_text(reason));
 }
 

@@ -219,9 +219,7 @@ static void take_answer(struct tcp_conn *conn, const struct sock_hello *hello)
 	if (hello->source_nid != base->peer->id.nid) {
 		conn_fail(base, -EPROTO, "it says that it is %s", NID_TEXT(hello->source_nid));
 	} else if (hello->type == SOCK_TYPE_REFUSED) {
-		base->redial = true;
-		conn_fail(base, -ECONNREFUSED,
-			  "it keeps saying that it is calling us, but no call comes");
+		conn_lose_race(base);
 	} else if (opposite(hello->type) != conn->type) {
 		conn_fail(base, -EPROTO, "bad connection type %d in the hello", hello->type);
 	} else {
