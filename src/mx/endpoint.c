@@ -34,14 +34,13 @@ static void leave(struct mx_endpoint *endpoint)
 	list_init(&endpoint->gone);
 }
 
-static struct mx_peer *peer_new(struct mx_endpoint *endpoint, uint32_t address)
+static struct mx_peer *peer_new(struct mx_endpoint *endpoint)
 {
 	struct mx_peer *peer = calloc(1, sizeof(*peer));
 
 	if (!peer)
 		return NULL;
 	peer->endpoint = endpoint;
-	peer->address = address;
 	list_init(&peer->requests);
 	list_init(&peer->outbox);
 	list_init(&peer->pending);
@@ -140,7 +139,7 @@ static void on_called(void *context, struct rdma_link *link, const void *greetin
 {
 	struct mx_endpoint *endpoint = context;
 	const struct mx_config *config = &endpoint->config;
-	struct mx_peer *peer = peer_new(endpoint, ntohl(rdma_link_peer(link).sin_addr.s_addr));
+	struct mx_peer *peer = peer_new(endpoint);
 
 	enter(endpoint);
 	if (peer && read_greeting(peer, greeting, size) &&
@@ -308,7 +307,7 @@ int mx_connect(struct mx_peer **out, struct mx_endpoint *endpoint, uint32_t addr
 
 	if (id >= MX_ENDPOINTS)
 		return error_set(error, -EINVAL, "there is no endpoint %u", id);
-	peer = peer_new(endpoint, address);
+	peer = peer_new(endpoint);
 	if (!peer)
 		return error_set(error, -ENOMEM, "out of memory");
 	peer->id = id;
@@ -331,11 +330,6 @@ void mx_peer_set_context(struct mx_peer *peer, void *context)
 void *mx_peer_context(const struct mx_peer *peer)
 {
 	return peer->context;
-}
-
-uint32_t mx_peer_address(const struct mx_peer *peer)
-{
-	return peer->address;
 }
 
 unsigned mx_peer_endpoint(const struct mx_peer *peer)

@@ -95,7 +95,6 @@ void mx_disconnect(struct mx_peer *peer);
 
 void mx_peer_set_context(struct mx_peer *peer, void *context);
 void *mx_peer_context(const struct mx_peer *peer);
-uint32_t mx_peer_address(const struct mx_peer *peer);
 unsigned mx_peer_endpoint(const struct mx_peer *peer);
 
 /* Messages to one peer are matched in the order of these calls. */

@@ -67,7 +67,6 @@ struct mx_peer {
 	struct mx_endpoint *endpoint;
 	struct rdma_link *link; /* NULL once it is lost */
 	void *context;
-	uint32_t address;
 	unsigned id, eager_size;
 	int status; /* why it was lost */
 	bool dialed, disconnected;
