@@ -1,13 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """LNet's selftest beside ib_write_bw on the same fabric, and beside iperf3 on loopback."""
-import re
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from bench_verbs import MIB, cpu_ms, pinned, two_hosts
+from bench_verbs import MIB, cpu_ms, perftest_row, pinned, two_hosts
 from harness import WEFT, Fabric, Process, free_port, require
 from measure import Figure, alone, benchmark, interleave
 
@@ -68,9 +67,7 @@ def write_bw(net: Fabric) -> tuple[float, float]:
     with net.serve("h0", *pinned(0), *command) as server:
         client = net.start("h1", *pinned(1), *command, net.addr("h0"))
         cores = cores_in_use(server, client)
-        row = re.search(r"^ \d+ +\d+ .*", client.wait().stdout, re.M)
-    assert row, client.output
-    return float(row[0].split()[3]) * MIB / 1e9, cores
+        return perftest_row(client.wait())[3] * MIB / 1e9, cores
 
 
 def iperf(net: Fabric) -> tuple[float, float]:

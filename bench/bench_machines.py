@@ -1,21 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """Stock perftest between network namespaces, beside fi_pingpong over the same provider."""
-import re
 from collections.abc import Iterator
 from functools import partial
 
+from bench_verbs import MIB, perftest_row
 from harness import Cluster, require
 from measure import Figure, benchmark, compare
 
-MIB = 1 << 20
 WAYS = {"the head and a member": (0, 1), "two members": (1, 2)}
 
 
 def perftest(cluster: Cluster, command: str, between: tuple[int, int]) -> list[float]:
     _, client = cluster.pair(f"{command} -F -p {{port}}", between=between, timeout=120)
-    row = re.search(r"^ \d+ +\d+ .*", client.stdout, re.M)
-    assert row, str(client)
-    return [float(word) for word in row[0].split()]
+    return perftest_row(client)
 
 
 def fi_pingpong(cluster: Cluster, size: int, count: int) -> list[float]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from harness import Fabric, Process, Unavailable, free_port, require, run
+from harness import Fabric, Process, Result, Unavailable, free_port, require, run
 from measure import Figure, alone, benchmark, compare
 
 MIB = 1 << 20
@@ -29,6 +29,12 @@ def two_hosts() -> Iterator[Fabric]:
         yield net.up("pair")
 
 
+def perftest_row(client: Result) -> list[float]:
+    row = re.search(r"^ \d+ +\d+ .*", client.stdout, re.M)
+    assert row, str(client)
+    return [float(word) for word in row[0].split()]
+
+
 def perftest(net: Fabric, command: str, mapped: bool = False, transport: str = "") -> list[float]:
     """The client's row of results. With `mapped`, each side's buffer is a file of its own."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
@@ -39,9 +45,7 @@ def perftest(net: Fabric, command: str, mapped: bool = False, transport: str = "
             words.append(f"--mmap={folder}/{side}")
         _, client = net.pair(sides[0], [*sides[1], "{addr}"], timeout=120,
                              env={"WEFT_TRANSPORT": transport or None})
-    row = re.search(r"^ \d+ +\d+ .*", client.stdout, re.M)
-    assert row, str(client)
-    return [float(word) for word in row[0].split()]
+    return perftest_row(client)
 
 
 def latency_us(net: Fabric, command: str, mapped: bool = False) -> float:

@@ -34,6 +34,13 @@ static inline void list_append(struct list *head, struct list *link)
 	head->prev = link;
 }
 
+/* For a list of things to do: a link that is on it already keeps its place. */
+static inline void list_append_once(struct list *head, struct list *link)
+{
+	if (list_empty(link))
+		list_append(head, link);
+}
+
 /* Harmless on a link that is on no list. */
 static inline void list_remove(struct list *link)
 {

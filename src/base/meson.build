@@ -1,6 +1,16 @@
 base_lib = static_library(
   'base',
-  files('array.c', 'error.c', 'log.c', 'map.c', 'span.c', 'suggest.c', 'text.c'),
+  files(
+    'array.c',
+    'daemon.c',
+    'error.c',
+    'log.c',
+    'map.c',
+    'mkdirs.c',
+    'span.c',
+    'suggest.c',
+    'text.c',
+  ),
   include_directories: src_inc,
   gnu_symbol_visibility: 'hidden',
 )

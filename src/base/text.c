@@ -265,6 +265,37 @@ char *text_trim(char *string)
 	return string;
 }
 
+bool text_next_word(char **rest, char **word)
+{
+	char *in = *rest + strspn(*rest, " \t"), *out = in, quote = '\0';
+
+	*word = *in && *in != '#' ? in : NULL;
+	if (!*word)
+		return true;
+	for (; *in && (quote || !isblank((unsigned char)*in)); in++) {
+		if (quote ? *in == quote : *in == '"' || *in == '\'')
+			quote = (char)(quote ? '\0' : *in);
+		else
+			*out++ = *in;
+	}
+	*rest = *in ? in + 1 : in;
+	*out = '\0';
+	return !quote;
+}
+
+bool text_to_number(const char *string, uint64_t max, uint64_t *number)
+{
+	uint64_t sum = 0;
+
+	do {
+		if (!isdigit((unsigned char)*string) || __builtin_mul_overflow(sum, 10, &sum) ||
+		    __builtin_add_overflow(sum, *string - '0', &sum) || sum > max)
+			return false;
+	} while (*++string);
+	*number = sum;
+	return true;
+}
+
 /* The length of the valid, printable character at `s`, or 0. */
 static size_t printable_length(const uint8_t *s)
 {

@@ -46,5 +46,14 @@ char *text_next_line(struct text *text);
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *string);
 
+/*
+ * Cuts the next word off a line, in place, and drops the quotes that hold it together. `*word` is
+ * NULL at the end and at a # comment. Returns false if a quote is not closed.
+ */
+bool text_next_word(char **rest, char **word);
+
+/* Whether all of `string` is a decimal number, with no sign, of at most `max`. */
+bool text_to_number(const char *string, uint64_t max, uint64_t *number);
+
 /* Copies `string` to `out` with control characters and invalid UTF-8 as \xNN. Returns `out`. */
 const char *text_escape(char *out, size_t size, const char *string);

@@ -29,6 +29,7 @@ extern const struct cli_command *const cli_sm_commands[];
 extern const struct cli_command *const cli_console_commands[];
 extern const struct cli_command *const cli_route_commands[];
 extern const struct cli_command *const cli_topo_commands[];
+extern const struct cli_command *const cli_check_commands[];
 extern const struct cli_command *const cli_dat_commands[];
 extern const struct cli_command *const cli_proxy_commands[];
 extern const struct cli_command *const cli_lnet_commands[];
@@ -41,6 +42,9 @@ int cli_usage(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* For getopt_long()'s '?' and ':', with an option string that starts with ':'. */
 int cli_bad_option(int option, char **argv);
+
+/* For a command whose only option is --json. Its operands then start at argv[optind]. */
+int cli_parse_json_flag(int argc, char **argv, bool *json);
 
 /* A JSON string from anybody's text, which need not be valid UTF-8. */
 json_t *cli_json_text(const char *text);

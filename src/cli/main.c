@@ -13,7 +13,7 @@
 
 static const struct cli_command *const *const tables[] = {
 	cli_demo_commands,    cli_doctor_commands, cli_fabric_commands, cli_sm_commands,
-	cli_console_commands, cli_route_commands,  cli_topo_commands,	cli_dat_commands,
+	cli_console_commands, cli_route_commands,  cli_topo_commands, cli_check_commands,	cli_dat_commands,
 	cli_proxy_commands,   cli_lnet_commands,
 };
 
@@ -60,6 +60,19 @@ int cli_bad_option(int option, char **argv)
 	if (optopt && strncmp(word, "--", 2) != 0)
 		return cli_usage("unknown option '-%c'", optopt);
 	return cli_usage("unknown option '%s'", word);
+}
+
+int cli_parse_json_flag(int argc, char **argv, bool *json)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
+	int option;
+
+	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
+		if (option != 'j')
+			return cli_bad_option(option, argv);
+		*json = true;
+	}
+	return CLI_OK;
 }
 
 json_t *cli_json_text(const char *text)

@@ -1,6 +1,11 @@
-cli_sources = files('main.c')
-cli_deps = [base_dep, jansson_dep]
+cli_sources = files('locate.c', 'main.c')
+cli_deps = [
+  base_dep,
+  jansson_dep,
+  declare_dependency(compile_args: '-DWEFT_LIBDIR="@0@"'.format(get_option('libdir'))),
+]
 
+subdir('check')
 subdir('console')
 subdir('dat')
 subdir('demo')

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Making and ending links, and waiting for their events. */
+#include "ib/cm.h"
+#include "rdma/cq.h"
 #include "rdma/hub_private.h"
 #include "rdma/port.h"
 
@@ -15,9 +17,6 @@ enum {
 	/* Privileged ports, clear of those on which Lustre listens. */
 	SOURCE_PORT_FIRST = 512,
 	SOURCE_PORT_COUNT = 448,
-	/* Reasons in a CM REJ */
-	REJECT_NO_LISTENER = 8,
-	REJECT_BY_CONSUMER = 28,
 };
 
 static int take_address(struct rdma_hub *hub, bool listens, struct error *error)
@@ -229,11 +228,11 @@ static void refused(struct rdma_link *link, int reason, const void *data, size_t
 	struct rdma_failure failure = { .status = -ECONNREFUSED, .cause = "nothing listens there" };
 
 	/* iWARP gives an errno for a reason. */
-	if (reason == REJECT_BY_CONSUMER || (reason < 0 && size)) {
+	if (reason == IB_CM_REJ_CONSUMER || (reason < 0 && size)) {
 		failure.refusal = data;
 		failure.refusal_size = size;
 	}
-	if (failure.refusal || (reason != REJECT_NO_LISTENER && reason != -ECONNREFUSED)) {
+	if (failure.refusal || (reason != IB_CM_REJ_INVALID_SERVICE_ID && reason != -ECONNREFUSED)) {
 		failure.status = -ECONNABORTED;
 		failure.cause = "it refused the connection";
 	}
@@ -316,14 +315,11 @@ static bool read_event(struct rdma_hub *hub)
 
 static bool read_notification(struct rdma_hub *hub)
 {
-	struct ibv_cq *cq;
-	void *link;
+	struct ibv_cq *cq = rdma_cq_take_event(hub->completions);
 
-	if (ibv_get_cq_event(hub->completions, &cq, &link))
-		return false;
-	ibv_ack_cq_events(cq, 1);
-	hub_link_wake(link);
-	return true;
+	if (cq)
+		hub_link_wake(cq->cq_context);
+	return cq;
 }
 
 int rdma_hub_fd(const struct rdma_hub *hub, unsigned index)

@@ -99,8 +99,7 @@ void hub_link_free(struct rdma_link *link)
 
 void hub_link_wake(struct rdma_link *link)
 {
-	if (list_empty(&link->link))
-		list_append(&link->hub->awake, &link->link);
+	list_append_once(&link->hub->awake, &link->link);
 }
 
 void hub_link_establish(struct rdma_link *link, const void *answer, size_t size)

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "rdma/cq.h"
 #include "rdma/qp.h"
 
 #include <errno.h>
@@ -160,12 +161,9 @@ void rdma_mailbox_receive(struct rdma_mailbox *mailbox, rdma_mailbox_receiver *r
 {
 	const size_t skipped = sizeof(struct ibv_grh);
 	struct ibv_wc completions[BATCH];
-	struct ibv_cq *cq;
-	void *unused;
 	int count;
 
-	if (!ibv_get_cq_event(mailbox->channel, &cq, &unused))
-		ibv_ack_cq_events(cq, 1);
+	rdma_cq_take_event(mailbox->channel);
 	ibv_req_notify_cq(mailbox->receive_cq, 0);
 	/* Whatever arrives from here on raises an event, so one queue's worth is enough. */
 	for (uint32_t taken = 0; taken < mailbox->config.depth; taken += count) {

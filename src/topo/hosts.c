@@ -16,17 +16,12 @@ struct member {
 	uint32_t leader; /* its host's earliest adapter in the graph */
 };
 
-static int compare_indexes(uint32_t a, uint32_t b)
-{
-	return (a > b) - (a < b);
-}
-
 static int by_host_name(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
 	int order = strcasecmp(a->host, b->host);
 
-	return order ? order : compare_indexes(a->node, b->node);
+	return order ? order : COMPARE(a->node, b->node);
 }
 
 static int by_final_order(const void *left, const void *right)
@@ -35,10 +30,10 @@ static int by_final_order(const void *left, const void *right)
 	int order = !*a->host - !*b->host;
 
 	if (!order)
-		order = compare_indexes(a->leader, b->leader);
+		order = COMPARE(a->leader, b->leader);
 	if (!order)
 		order = strverscmp(a->description, b->description);
-	return order ? order : compare_indexes(a->node, b->node);
+	return order ? order : COMPARE(a->node, b->node);
 }
 
 /* Lists the adapters host by host, and returns their number. */

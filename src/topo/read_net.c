@@ -74,6 +74,7 @@ struct reader {
 	unsigned fresh;		  /* a bit for each setting made since the last node */
 	struct place first_fresh; /* where the first of those was */
 	unsigned includes;
+	size_t included_bytes;
 	bool remarks; /* cables' lines have ended in a width and a speed */
 };
 
@@ -329,6 +330,9 @@ static int read_include(struct reader *reader, const char *name)
 		rc = text_open(&included->text, name, &cause);
 	if (rc)
 		return fail(reader, "cannot include %s", cause.message);
+	reader->included_bytes += strlen(included->text.cursor);
+	if (reader->included_bytes > TEXT_SIZE_MAX)
+		return fail(reader, "the included files hold more than %d MiB; does one include itself?", TEXT_SIZE_MAX >> 20);
 	draft_tidy(&included->text);
 	return read_text(reader, &included->text);
 }

@@ -3,7 +3,6 @@
 import functools
 import http.client
 import json
-import os
 import re
 import shutil
 import socket
@@ -13,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .fabric import Fabric
-from .paths import ROOT, Unavailable, require
+from .paths import ROOT, missing, require
 from .process import Result, Word, run, wait_until
 
 API = "/api/v1"
@@ -115,7 +114,6 @@ def browse(script: str, *arguments: Word) -> Result:
     """Runs a script of tests/browser."""
     require("chromium", "node")
     if not (ROOT / "tests/browser/node_modules").exists():
-        problem = "Playwright is not installed; run scripts/install-browser"
-        raise AssertionError(problem) if os.environ.get("CI") else Unavailable(problem)
+        missing("Playwright", "run scripts/install-browser")
     return run("node", ROOT / "tests/browser" / script, *arguments, timeout=100,
                env={"CHROMIUM": shutil.which("chromium")})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .fabric import Fabric
-from .paths import BUILD, ROOT, Unavailable, program
+from .paths import BUILD, ROOT, missing, program
 from .process import Environment, Word
 
 INCLUDE = ROOT / "include"
@@ -67,6 +67,5 @@ def time_transfers(net: Fabric, job: Sequence[Word], server: Environment, client
 def original(name: str) -> Path:
     """A file of Debian's uDAPL. Skips the caller if it is missing; in CI, fails it."""
     if not Path(name).exists():
-        problem = f"{name} is not installed; see scripts/packages.txt"
-        raise AssertionError(problem) if os.environ.get("CI") else Unavailable(problem)
+        missing(name)
     return Path(name)

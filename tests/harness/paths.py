@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build")).resolve()
@@ -20,12 +21,16 @@ class Unavailable(Exception):
     """Something optional is not here. A test or benchmark that raises this is skipped."""
 
 
+def missing(what: str, advice: str = "see scripts/packages.txt") -> NoReturn:
+    """Skips the caller; in CI, fails it."""
+    problem = f"{what} is not installed; {advice}"
+    raise AssertionError(problem) if os.environ.get("CI") else Unavailable(problem)
+
+
 def require(*tools: str) -> None:
-    """Skips the caller if a tool is missing; in CI, fails it."""
     for tool in tools:
         if not shutil.which(tool):
-            problem = f"{tool} is not installed; see scripts/packages.txt"
-            raise AssertionError(problem) if os.environ.get("CI") else Unavailable(problem)
+            missing(tool)
 
 
 def data_file(name: str) -> Path:

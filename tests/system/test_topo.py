@@ -137,6 +137,11 @@ def test_includes_are_followed_but_not_forever(weft, tmp_path):
     assert "include itself" in weft("topo", tmp_path / "main", check=False).stderr
 
 
+def test_a_large_file_that_includes_itself_does_not_fill_the_memory(weft, tmp_path):
+    (tmp_path / "main").write_text('include "main"\n#' + "-" * (4 << 20))
+    assert "more than 256 MiB" in weft("topo", tmp_path / "main", check=False).stderr
+
+
 def test_a_description_stays_text(weft):
     rows = ROWS.encode().replace(b"a HCA-1", b"caf\xe9\x07 \"x\" \\")
     assert '"caf\\xe9\\x07 "x" \\"' in weft("topo", "-", input=rows).stdout

@@ -163,8 +163,8 @@ static json_t *converse(struct exchange *exchange, const char *path, const char 
 	make_printable(answer);
 	if (answer && exchange->status / 100 == 2)
 		return answer;
-	if (*console_text(answer, "error"))
-		error_set(error, 0, "%s%s", console_text(answer, "error"),
+	if (*json_text_at(answer, "error"))
+		error_set(error, 0, "%s%s", json_text_at(answer, "error"),
 			  exchange->status == 401 ? "; WEFT_TOKEN_FILE names that file" : "");
 	else if (exchange->take && (!exchange->status || exchange->status == HTTP_OK))
 		error_set(error, 0, "the console at %s has stopped answering", client->url);
@@ -222,16 +222,6 @@ int console_client_ask(const char *path, json_t *body, json_t **answer)
 	return *answer ? CLI_OK : cli_fail("%s", error.message);
 }
 
-const char *console_text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-double console_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
 struct console_word console_encode(const char *text)
 {
 	char *encoded = evhttp_uriencode(text, -1, false);
@@ -247,9 +237,9 @@ struct console_word console_place(const json_t *place)
 	struct console_word word;
 
 	if (json_object_get(place, "name"))
-		snprintf(word.text, sizeof(word.text), "%s:%.0f", console_text(place, "name"),
-			 console_number(place, "port"));
+		snprintf(word.text, sizeof(word.text), "%s:%.0f", json_text_at(place, "name"),
+			 json_number_at(place, "port"));
 	else
-		snprintf(word.text, sizeof(word.text), "%s", console_text(place, "guid"));
+		snprintf(word.text, sizeof(word.text), "%s", json_text_at(place, "guid"));
 	return word;
 }

@@ -2,7 +2,7 @@
 /* A command's way to a manager's console: finding it, and asking it over HTTP. */
 #pragma once
 
-#include "base/error.h"
+#include "base/json.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -19,7 +19,7 @@ struct console_client {
  */
 int console_client_find(struct console_client *client, struct error *error);
 
-/* A GET, or with a `body`, which it consumes, a POST. The answer, or NULL. */
+/* A GET, or with a `body`, which it consumes, a POST. The answer, with its strings escaped, or NULL. */
 json_t *console_client_call(const struct console_client *client, const char *path, json_t *body,
 			    struct error *error);
 
@@ -30,10 +30,6 @@ int console_client_follow(const struct console_client *client, const char *path,
 
 /* Finds and calls, and reports a failure itself. Returns the exit status. */
 int console_client_ask(const char *path, json_t *body, json_t **answer);
-
-/* For the answers' members. The console has escaped every string. Absent ones are "" and 0. */
-const char *console_text(const json_t *object, const char *key);
-double console_number(const json_t *object, const char *key);
 
 /* `text` as part of an address. */
 struct console_word {

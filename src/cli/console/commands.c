@@ -26,7 +26,7 @@ int cli_await_sweep(const json_t *accepted)
 		if (console_client_ask("/api/v1/status", NULL, &status))
 			return CLI_FAILED;
 		manager = json_object_get(status, "manager");
-		done = console_number(manager, "sweeps") > console_number(accepted, "sweeps") &&
+		done = json_number_at(manager, "sweeps") > json_number_at(accepted, "sweeps") &&
 		       !json_is_true(json_object_get(manager, "sweeping"));
 		json_decref(status);
 	}

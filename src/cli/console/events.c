@@ -21,8 +21,8 @@ static bool print_event(void *as_json, json_t *event)
 	} else {
 		if (localtime_r(&seconds, &parts))
 			strftime(when, sizeof(when), "%F %T", &parts);
-		printf("%s.%03lld  %-10s %s\n", when, time_ms % 1000, console_text(event, "kind"),
-		       console_text(event, "text"));
+		printf("%s.%03lld  %-10s %s\n", when, time_ms % 1000, json_text_at(event, "kind"),
+		       json_text_at(event, "text"));
 	}
 	return !fflush(stdout);
 }
@@ -45,7 +45,7 @@ static int show(const char *count, bool follow, bool json)
 	json_array_foreach (json_object_get(answer, "events"), index, event) {
 		print_event(&json, event);
 		snprintf(path, sizeof(path), "/api/v1/events/stream?after=%.0f",
-			 console_number(event, "id"));
+			 json_number_at(event, "id"));
 	}
 	json_decref(answer);
 	if (follow && console_client_follow(&client, path, print_event, &json, &error))

@@ -54,8 +54,8 @@ static void print_sizes(const json_t *subnet)
 	const char *state;
 	json_t *count;
 
-	printf("hosts     %.0f\nadapters  %.0f\nswitches  %.0f\n", console_number(subnet, "hosts"),
-	       console_number(subnet, "adapters"), console_number(subnet, "switches"));
+	printf("hosts     %.0f\nadapters  %.0f\nswitches  %.0f\n", json_number_at(subnet, "hosts"),
+	       json_number_at(subnet, "adapters"), json_number_at(subnet, "switches"));
 	printf("links    ");
 	json_object_foreach (json_object_get(subnet, "links"), state, count) {
 		if (json_integer_value(count))
@@ -73,16 +73,16 @@ void health_print(const json_t *status, bool sizes)
 	if (sizes && json_is_object(json_object_get(status, "subnet")))
 		print_sizes(json_object_get(status, "subnet"));
 	if (sizes && json_object_get(status, "manager"))
-		printf("manager   %s\n", console_text(json_object_get(status, "manager"), "state"));
-	if (*console_text(status, "console"))
-		printf("console   %s\n", console_text(status, "console"));
-	if (*console_text(status, "console_error"))
-		printf("health    unknown: %s\n", console_text(status, "console_error"));
-	else if (*console_text(status, "health"))
-		printf("health    %s\n", console_text(status, "health"));
+		printf("manager   %s\n", json_text_at(json_object_get(status, "manager"), "state"));
+	if (*json_text_at(status, "console"))
+		printf("console   %s\n", json_text_at(status, "console"));
+	if (*json_text_at(status, "console_error"))
+		printf("health    unknown: %s\n", json_text_at(status, "console_error"));
+	else if (*json_text_at(status, "health"))
+		printf("health    %s\n", json_text_at(status, "health"));
 	for (size_t i = 0; i < MIN(count, PROBLEMS_SHOWN); i++)
-		printf("%-9s %s\n", console_text(json_array_get(problems, i), "severity"),
-		       console_text(json_array_get(problems, i), "text"));
+		printf("%-9s %s\n", json_text_at(json_array_get(problems, i), "severity"),
+		       json_text_at(json_array_get(problems, i), "text"));
 	if (count > PROBLEMS_SHOWN)
 		printf("          and %zu more, which --json lists\n", count - PROBLEMS_SHOWN);
 }

@@ -14,15 +14,15 @@ static void print_link(const json_t *link, int width)
 	printf("  %-*s -> %-*s ", width, console_place(json_object_get(link, "from")).text, width,
 	       console_place(json_object_get(link, "to")).text);
 	if (json_is_object(rate))
-		printf(" %.0fx %s", console_number(rate, "width"), console_text(rate, "speed"));
-	if (json_is_object(rate) && console_number(rate, "gbps") < console_number(due, "gbps"))
-		printf(", not %.0fx %s", console_number(due, "width"), console_text(due, "speed"));
-	if (strcmp(console_text(link, "state"), "active") != 0)
-		printf("  %s", console_text(link, "state"));
-	if (console_number(link, "load") >= 0.01)
-		printf("  %.0f%% load", 100 * console_number(link, "load"));
-	if (console_number(link, "errors") > 0)
-		printf("  %.0f errors", console_number(link, "errors"));
+		printf(" %.0fx %s", json_number_at(rate, "width"), json_text_at(rate, "speed"));
+	if (json_is_object(rate) && json_number_at(rate, "gbps") < json_number_at(due, "gbps"))
+		printf(", not %.0fx %s", json_number_at(due, "width"), json_text_at(due, "speed"));
+	if (strcmp(json_text_at(link, "state"), "active") != 0)
+		printf("  %s", json_text_at(link, "state"));
+	if (json_number_at(link, "load") >= 0.01)
+		printf("  %.0f%% load", 100 * json_number_at(link, "load"));
+	if (json_number_at(link, "errors") > 0)
+		printf("  %.0f errors", json_number_at(link, "errors"));
 	putchar('\n');
 }
 
@@ -32,11 +32,11 @@ static void print_path(const json_t *path)
 	json_t *links = json_object_get(path, "links"), *link;
 	size_t index, width = 0, count = json_array_size(links);
 
-	printf("%s (LID %.0f) to %s (LID %.0f)", console_text(from, "name"),
-	       console_number(from, "lid"), console_text(to, "name"), console_number(to, "lid"));
-	if (console_number(path, "mtu") > 0)
+	printf("%s (LID %.0f) to %s (LID %.0f)", json_text_at(from, "name"),
+	       json_number_at(from, "lid"), json_text_at(to, "name"), json_number_at(to, "lid"));
+	if (json_number_at(path, "mtu") > 0)
 		printf(": %zu link%s, %g Gb/s, MTU %.0f", count, count == 1 ? "" : "s",
-		       console_number(path, "gbps"), console_number(path, "mtu"));
+		       json_number_at(path, "gbps"), json_number_at(path, "mtu"));
 	putchar('\n');
 	json_array_foreach (links, index, link) {
 		size_t near = strlen(console_place(json_object_get(link, "from")).text);
@@ -50,17 +50,13 @@ static void print_path(const json_t *path)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	char address[2 * sizeof(struct console_word) + 32];
 	bool json = false;
-	int option, status;
+	int status;
 	json_t *path;
 
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
-		if (option != 'j')
-			return cli_bad_option(option, argv);
-		json = true;
-	}
+	if (cli_parse_json_flag(argc, argv, &json))
+		return CLI_USAGE;
 	if (argc - optind != 2)
 		return cli_usage("name two hosts");
 	snprintf(address, sizeof(address), "/api/v1/path?from=%s&to=%s",
@@ -74,7 +70,7 @@ static int run(int argc, char **argv)
 		print_path(path);
 	fflush(stdout);
 	if (!json_is_true(json_object_get(path, "reachable")))
-		status = cli_fail("no path: %s", console_text(path, "fault"));
+		status = cli_fail("no path: %s", json_text_at(path, "fault"));
 	json_decref(path);
 	return status;
 }

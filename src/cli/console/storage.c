@@ -17,7 +17,7 @@ struct flags {
 
 static void print_ports(const json_t *set)
 {
-	size_t count = (size_t)console_number(set, "port_count"), shown = MIN(count, PORTS_SHOWN);
+	size_t count = (size_t)json_number_at(set, "port_count"), shown = MIN(count, PORTS_SHOWN);
 
 	for (size_t i = 0; i < shown; i++)
 		printf("%s%s", i ? ", " : "",
@@ -34,25 +34,25 @@ static void print_answer(const json_t *answer, bool is_change)
 	json_array_foreach (json_object_get(answer, "controllers"), index, item)
 		printf("target   %s slot %.0f, %s \"%s\"\n",
 		       console_place(json_object_get(item, "target")).text,
-		       console_number(item, "slot"), console_text(item, "guid"),
-		       console_text(item, "name"));
+		       json_number_at(item, "slot"), json_text_at(item, "guid"),
+		       json_text_at(item, "name"));
 	json_array_foreach (is_change ? NULL : json_object_get(answer, "associations"), index, item)
 		printf("allowed  %s may use %s, in partition %s%s%s\n",
 		       console_place(json_object_get(item, "host")).text,
 		       console_place(json_object_get(item, "target")).text,
-		       console_text(item, "pkey"), *console_text(item, "label") ? ": " : "",
-		       console_text(item, "label"));
+		       json_text_at(item, "pkey"), *json_text_at(item, "label") ? ": " : "",
+		       json_text_at(item, "label"));
 	json_array_foreach (json_object_get(answer, "changes"), index, item) {
-		printf("change   %s (%s), %s to %s: ", console_text(item, "partition"),
-		       console_text(item, "pkey"), console_text(item, "before"),
-		       console_text(item, "after"));
+		printf("change   %s (%s), %s to %s: ", json_text_at(item, "partition"),
+		       json_text_at(item, "pkey"), json_text_at(item, "before"),
+		       json_text_at(item, "after"));
 		print_ports(item);
 		putchar('\n');
 	}
 	json_array_foreach (json_object_get(answer, "exposures"), index, item) {
 		printf("exposed  %s is also reached through %s (%s) by ",
 		       console_place(json_object_get(item, "target")).text,
-		       console_text(item, "partition"), console_text(item, "pkey"));
+		       json_text_at(item, "partition"), json_text_at(item, "pkey"));
 		print_ports(item);
 		putchar('\n');
 	}
@@ -88,7 +88,7 @@ static int act(const struct flags *flags, int count, char **words)
 	if (!status && flags->json)
 		return cli_print_json(answer);
 	if (!status && flags->rules)
-		print_rules(console_text(answer, "rules"));
+		print_rules(json_text_at(answer, "rules"));
 	else if (!status)
 		print_answer(answer, count);
 	json_decref(answer);

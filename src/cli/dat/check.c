@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* dat.conf, for `weft check`. Nothing here depends on this host. */
-#include "cli/topo/check.h"
+#include "cli/check/check.h"
 
 #include "dat/registry/conf.h"
 

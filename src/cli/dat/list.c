@@ -2,7 +2,7 @@
 /* weft dat list */
 #include "cli/cli.h"
 #include "cli/dat/trial.h"
-#include "cli/fabric/enter.h"
+#include "cli/locate.h"
 #include "dat/registry/conf.h"
 
 #include <getopt.h>
@@ -128,20 +128,16 @@ static int list(struct listing *listing, char **names)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	struct listing listing = { 0 };
 	struct error error = { "out of memory" };
 	bool json = false;
-	int option, status;
+	int status;
 
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
-		if (option != 'j')
-			return cli_bad_option(option, argv);
-		json = true;
-	}
+	if (cli_parse_json_flag(argc, argv, &json))
+		return CLI_USAGE;
 	if (optind == argc || strcmp(argv[optind], "list") != 0)
 		return cli_usage("the only action is 'list'");
-	if (enter_find_part(ENTER_DAT_REGISTRY, listing.registry, NULL))
+	if (locate_part(LOCATE_DAT_REGISTRY, listing.registry, NULL))
 		return cli_fail(
 			"Weft's DAT libraries are not installed; their package is weft-dat");
 	if (dat_conf_load(&listing.conf, &error) || dat_conf_add_present(&listing.conf)) {

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/demo/script.h"
 #include "cli/demo/transfer.h"
-#include "cli/fabric/enter.h"
+#include "cli/locate.h"
 #include "fabric/shared/protocol.h"
 
 #include <getopt.h>
@@ -20,7 +20,7 @@ static int start_fabric(bool json)
 	char own[PATH_MAX], started[24];
 	struct error error;
 
-	if (enter_own_path(own, &error))
+	if (locate_self(own, &error))
 		return cli_fail("%s", error.message);
 	if (!json)
 		puts("1. weft up " DEMO_TOPOLOGY);
@@ -46,16 +46,11 @@ static int run_end(enum demo_role role)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	const char *part = getenv(DEMO_ENV_PART);
 	bool json = false;
-	int option;
 
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
-		if (option != 'j')
-			return cli_bad_option(option, argv);
-		json = true;
-	}
+	if (cli_parse_json_flag(argc, argv, &json))
+		return CLI_USAGE;
 	if (optind < argc)
 		return cli_usage("the demo takes no arguments");
 	if (!part)

@@ -7,6 +7,7 @@
 #include "cli/demo/transfer.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/enter.h"
+#include "cli/locate.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -166,7 +167,7 @@ static const char *host_name(const struct demo *demo, enum demo_role role)
 static int start_end(struct demo *demo, enum demo_role role, int board_fd)
 {
 	char own[PATH_MAX], *argv[] = { own, "demo", NULL };
-	int rc = enter_own_path(own, &demo->error);
+	int rc = locate_self(own, &demo->error);
 	pid_t parent = getpid(), child;
 
 	if (rc)

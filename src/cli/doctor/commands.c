@@ -65,19 +65,14 @@ static int examine(bool json)
 
 static int run(int argc, char **argv)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
 	bool json = false;
-	int option;
 
 	if (getenv(DOCTOR_ENV_TRIAL))
 		return doctor_try_adapter();
 	if (enter_leave_host())
 		return enter_restart(argc, argv);
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
-		if (option != 'j')
-			return cli_bad_option(option, argv);
-		json = true;
-	}
+	if (cli_parse_json_flag(argc, argv, &json))
+		return CLI_USAGE;
 	return optind < argc ? cli_usage("unexpected argument '%s'", argv[optind]) : examine(json);
 }
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "cli/fabric/client.h"
-#include "cli/fabric/enter.h"
+#include "cli/locate.h"
 #include "dat/registry/conf.h"
 #include "fabric/shared/protocol.h"
 
@@ -25,8 +25,8 @@ enum verdict doctor_parts(struct finding *finding)
 {
 	char path[PATH_MAX];
 
-	if (enter_find_part(ENTER_RELAY, path, &finding->text) ||
-	    enter_find_part(ENTER_LIBRARY, path, &finding->text)) {
+	if (locate_part(LOCATE_RELAY, path, &finding->text) ||
+	    locate_part(LOCATE_LIBRARY, path, &finding->text)) {
 		doctor_advise(finding, "run 'make install' again, or reinstall the package");
 		return VERDICT_PROBLEM;
 	}
@@ -122,7 +122,7 @@ enum verdict doctor_trial(struct finding *finding)
 
 	snprintf(folder, sizeof(folder), "%s/weft-doctor-XXXXXX",
 		 temporary && *temporary ? temporary : "/tmp");
-	if (enter_own_path(own, NULL) || !mkdtemp(folder)) {
+	if (locate_self(own, NULL) || !mkdtemp(folder)) {
 		doctor_say(finding, "cannot make %s, to try a fabric in: %m", folder);
 		doctor_advise(finding, "set TMPDIR to a folder that you can write to");
 		return VERDICT_PROBLEM;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What the kernel, the limits and the installed packages allow. */
 #include "cli/doctor/doctor.h"
-#include "cli/fabric/enter.h"
+#include "cli/locate.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -170,7 +170,7 @@ enum verdict doctor_tools(struct finding *finding)
 	int length = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
-		if (!enter_find_program(tools[i][0], path))
+		if (!locate_program(tools[i][0], path))
 			length += snprintf(packages + length, sizeof(packages) - (size_t)length,
 					   " %s", tools[i][1]);
 	}

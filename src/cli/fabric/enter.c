@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "cli/fabric/child.h"
 #include "cli/fabric/client.h"
+#include "cli/locate.h"
 #include "fabric/shared/protocol.h"
 
 #include <elf.h>
@@ -16,44 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LIBRARY	  "libweft-hca.so"
 #define ENV_CACHE "OSM_CACHE_DIR"
-
-int enter_own_path(char path[PATH_MAX], struct error *error)
-{
-	return realpath("/proc/self/exe", path)
-		       ? 0
-		       : error_set(error, -errno, "cannot find the weft command's own file: %m");
-}
-
-/* Beside the command, so that an installed tree can be moved. */
-int enter_find_part(enum enter_part part, char found[PATH_MAX], struct error *error)
-{
-	/* Under the installed lib/, and under the build's src/. */
-	static const char *const paths[][2] = {
-		[ENTER_LIBRARY] = { "weft/" LIBRARY, "hca/" LIBRARY },
-		[ENTER_RELAY] = { "weft/weft-relay", "fabric/relay/weft-relay" },
-		[ENTER_DAT_REGISTRY] = { "libdat2.so.2", "dat/libdat2.so.2" },
-	};
-	const char *installed = paths[part][0], *built = paths[part][1];
-	const char *const places[][2] = { { "../" WEFT_LIBDIR, installed },
-					  { "..", built },
-					  { WEFT_LIBDIR, installed } };
-	char own[PATH_MAX], path[2 * PATH_MAX];
-	int rc = enter_own_path(own, error);
-
-	if (rc)
-		return rc;
-	dirname(own);
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		snprintf(path, sizeof(path), "%s/%s/%s", *places[i][0] == '/' ? "" : own,
-			 places[i][0], places[i][1]);
-		if (realpath(path, found))
-			return 0;
-	}
-	return error_set(error, -ENOENT, "%s/%s/%s is missing; install Weft again", own,
-			 places[0][0], installed);
-}
 
 /* Adds to a list of items between colons, unless the item is there. */
 static void add_to_list(const char *variable, const char *item, bool first)
@@ -81,7 +45,7 @@ static void remove_preload(void)
 
 	unsetenv("LD_PRELOAD");
 	for (char *item; (item = strsep(&rest, ": "));) {
-		if (*item && !strstr(item, LIBRARY))
+		if (*item && !strstr(item, LOCATE_LIBRARY_NAME))
 			add_to_list("LD_PRELOAD", item, false);
 	}
 	free(old);
@@ -111,7 +75,7 @@ int enter_restart(int argc, char **argv)
 {
 	char own[PATH_MAX], **words = calloc((size_t)argc + 2, sizeof(*words));
 
-	if (words && !enter_own_path(own, NULL)) {
+	if (words && !locate_self(own, NULL)) {
 		words[0] = own;
 		memcpy(words + 1, argv, (size_t)argc * sizeof(*words));
 		execv(own, words);
@@ -120,21 +84,10 @@ int enter_restart(int argc, char **argv)
 	return cli_fail("cannot start weft again, outside 'weft run': %m");
 }
 
-void enter_fill_standard_files(void)
-{
-	int fd;
-
-	do
-		fd = open("/dev/null", O_RDWR);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
-
 static int add_preload(struct error *error)
 {
 	char library[PATH_MAX];
-	int rc = enter_find_part(ENTER_LIBRARY, library, error);
+	int rc = locate_part(LOCATE_LIBRARY, library, error);
 
 	if (rc)
 		return rc;
@@ -147,7 +100,7 @@ static int add_preload(struct error *error)
 	/* LD_PRELOAD is also split at spaces, and the search path is not. */
 	if (strchr(library, ' ')) {
 		add_to_list("LD_LIBRARY_PATH", dirname(library), false);
-		add_to_list("LD_PRELOAD", LIBRARY, false);
+		add_to_list("LD_PRELOAD", LOCATE_LIBRARY_NAME, false);
 	} else {
 		add_to_list("LD_PRELOAD", library, false);
 	}
@@ -184,26 +137,6 @@ static int set_host(const char *name, struct error *error)
 	json_decref(host);
 	json_decref(request);
 	return rc;
-}
-
-/* Debian keeps the diagnostics off an ordinary user's path, so /usr/sbin is tried last. */
-bool enter_find_program(const char *name, char path[PATH_MAX])
-{
-	char *folders, *rest;
-	struct stat status;
-	bool found = false;
-
-	if (strchr(name, '/'))
-		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
-	if (asprintf(&folders, "%s:/usr/sbin:/sbin", getenv("PATH") ?: "/usr/bin:/bin") < 0)
-		return false;
-	rest = folders;
-	for (char *folder; !found && (folder = strsep(&rest, ":"));)
-		found = snprintf(path, PATH_MAX, "%s/%s", *folder ? folder : ".", name) <
-				PATH_MAX &&
-			!access(path, X_OK) && !stat(path, &status) && S_ISREG(status.st_mode);
-	free(folders);
-	return found;
 }
 
 /* Why the loader will not preload our library into the file, or NULL if it will. */
@@ -252,7 +185,7 @@ int enter_host(const char *host, char **argv)
 
 	if (set_host(host, &error) || add_preload(&error))
 		return cli_fail("%s", error.message);
-	if (!enter_find_program(argv[0], path)) {
+	if (!locate_program(argv[0], path)) {
 		cli_fail("cannot run %s: there is no such program on the PATH", argv[0]);
 		return CHILD_NOT_FOUND;
 	}

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* weft join */
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/commands.h"
 #include "cli/fabric/enter.h"
@@ -90,7 +91,7 @@ static int run(int argc, char **argv)
 
 	if (enter_leave_host())
 		return enter_restart(argc, argv);
-	enter_fill_standard_files();
+	daemon_fill_standard_files();
 	rc = parse(argc, argv, &plan, &json) ?: join(&plan) ?: client_ask(json_pack("{ss}", "command", "status"), &status);
 	if (rc)
 		return rc;

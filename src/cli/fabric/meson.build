@@ -13,11 +13,9 @@ cli_sources += files(
   'relay.c',
   'run.c',
   'scenario.c',
+  'serve.c',
   'show.c',
   'up.c',
   'wait.c',
 )
-cli_deps += [
-  fabric_dep,
-  declare_dependency(compile_args: '-DWEFT_LIBDIR="@0@"'.format(get_option('libdir'))),
-]
+cli_deps += [fabric_dep]

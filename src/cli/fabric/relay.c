@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/fabric/child.h"
-#include "cli/fabric/enter.h"
+#include "cli/locate.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ int relay_start(const struct relay_plan *plan, bool is_head)
 	struct error error;
 	pid_t child;
 
-	if (enter_find_part(ENTER_RELAY, path, &error))
+	if (locate_part(LOCATE_RELAY, path, &error))
 		return cli_fail("%s", error.message);
 	child = fork();
 	if (child < 0)

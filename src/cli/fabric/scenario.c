@@ -21,8 +21,6 @@ enum {
 	LENGTH_MAX_S = 30 * 86400,
 };
 
-#define BLANKS " \t"
-
 struct step {
 	uint64_t time_us; /* from the start */
 	json_t *words;
@@ -39,23 +37,9 @@ struct scenario {
 
 static volatile sig_atomic_t command_ended;
 
-/* Cuts the next word off the line, or leaves `*word` NULL at its end or at a comment. */
 static int next_word(char **rest, char **word, struct error *error)
 {
-	char *in = *rest + strspn(*rest, BLANKS), *out = in, quote = 0;
-
-	*word = *in && *in != '#' ? in : NULL;
-	for (; *word && *in && (quote || !strchr(BLANKS, *in)); in++) {
-		if (quote ? *in == quote : *in == '"' || *in == '\'')
-			quote = (char)(quote ? 0 : *in);
-		else
-			*out++ = *in;
-	}
-	if (quote)
-		return error_set(error, -EINVAL, "a quotation mark is not closed");
-	*rest = *in ? in + 1 : in;
-	*out = '\0';
-	return 0;
+	return text_next_word(rest, word) ? 0 : error_set(error, -EINVAL, "a quotation mark is not closed");
 }
 
 static int read_time(const struct scenario *scenario, const char *word, uint64_t *time_us,
@@ -147,8 +131,7 @@ static void await_time(const struct scenario *scenario, uint64_t time_us)
 	sigaddset(&child_signal, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child_signal, &old);
 	while (!command_ended && (now_ns = clock_now_ns()) < due_ns) {
-		struct timespec left = { (time_t)((due_ns - now_ns) / NS_PER_S),
-					 (long)((due_ns - now_ns) % NS_PER_S) };
+		struct timespec left = clock_timespec(due_ns - now_ns);
 
 		if (ppoll(&(struct pollfd){ .fd = scenario->client.fd }, 1, &left, &old) > 0)
 			break;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* weft status, weft hosts and weft addr */
+#include "base/json.h"
 #include "cli/console/health.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/commands.h"
@@ -11,14 +12,9 @@
 /* Returns CLI_OK if there are exactly `operands` after the options. */
 static int parse(int argc, char **argv, int operands, bool *json)
 {
-	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
-	int option;
 
-	while ((option = getopt_long(argc, argv, ":", options, NULL)) != -1) {
-		if (option != 'j')
-			return cli_bad_option(option, argv);
-		*json = true;
-	}
+	if (cli_parse_json_flag(argc, argv, json))
+		return CLI_USAGE;
 	if (argc - optind > operands)
 		return cli_usage("unexpected argument '%s'", argv[optind + operands]);
 	return argc - optind < operands ? cli_usage("name a host; 'weft hosts' lists them")
@@ -46,24 +42,19 @@ static int show(int argc, char **argv, const char *command, int operands,
 	return CLI_OK;
 }
 
-/* The daemon has escaped every string. */
-static const char *text(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key)) ?: "";
-}
-
 static int number(const json_t *object, const char *key)
 {
-	return (int)json_number_value(json_object_get(object, key));
+	return (int)json_number_at(object, key);
 }
 
+/* The daemon has escaped every string. */
 static void print_status(json_t *status)
 {
 	json_t *links = json_object_get(status, "links"),
 	       *managers = json_object_get(status, "managers"), *item;
 	size_t index;
 
-	printf("topology  %s\n", text(status, "topology"));
+	printf("topology  %s\n", json_text_at(status, "topology"));
 	printf("daemon    process %d, up %d s\n", number(status, "pid"),
 	       number(status, "uptime_s"));
 	printf("hosts     %d\nadapters  %d\nswitches  %d\n", number(status, "hosts"),
@@ -71,14 +62,14 @@ static void print_status(json_t *status)
 	printf("links     %d active, %d waiting for a manager, %d down\n", number(links, "active"),
 	       number(links, "waiting"), number(links, "down"));
 	json_array_foreach (managers, index, item)
-		printf("manager   on %s, LID %d%s\n", text(item, "host"), number(item, "lid"),
+		printf("manager   on %s, LID %d%s\n", json_text_at(item, "host"), number(item, "lid"),
 		       json_is_true(json_object_get(item, "master")) ? ", master" : "");
 	if (!json_array_size(managers))
 		puts("manager   none");
 	if (json_object_get(status, "listen"))
-		printf("listening %s\n", text(status, "listen"));
+		printf("listening %s\n", json_text_at(status, "listen"));
 	json_array_foreach (json_object_get(status, "machines"), index, item)
-		printf("machine   %s, %zu hosts%s\n", text(item, "name"),
+		printf("machine   %s, %zu hosts%s\n", json_text_at(item, "name"),
 		       json_array_size(json_object_get(item, "hosts")),
 		       json_is_true(json_object_get(item, "present")) ? "" : ", gone");
 	printf("programs  %d\n", number(status, "programs"));
@@ -94,12 +85,12 @@ static void print_hosts(json_t *answer)
 	size_t index;
 
 	json_array_foreach (json_object_get(answer, "hosts"), index, host)
-		puts(text(host, "name"));
+		puts(json_text_at(host, "name"));
 }
 
 static void print_address(json_t *host)
 {
-	puts(text(host, "address"));
+	puts(json_text_at(host, "address"));
 }
 
 static int run_status(int argc, char **argv)
@@ -122,7 +113,7 @@ static int run_status(int argc, char **argv)
 	if (!answer || (rc && !has_console)) {
 		status = cli_fail("%s", error.message);
 	} else if (rc && json_object_get(answer, "console_error")) {
-		status = cli_fail("%s", text(answer, "console_error"));
+		status = cli_fail("%s", json_text_at(answer, "console_error"));
 	} else if (json) {
 		return cli_print_json(answer);
 	} else {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* weft up */
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "cli/console/client.h"
 #include "cli/console/health.h"
 #include "cli/fabric/child.h"
@@ -8,6 +9,7 @@
 #include "cli/fabric/commands.h"
 #include "cli/fabric/enter.h"
 #include "cli/fabric/launch.h"
+#include "cli/locate.h"
 #include "fabric/shared/protocol.h"
 #include "topo/load.h"
 
@@ -141,7 +143,7 @@ static void extend_search_path(void)
 {
 	char own[PATH_MAX], *path;
 
-	if (enter_own_path(own, NULL) ||
+	if (locate_self(own, NULL) ||
 	    asprintf(&path, "%s:%s", getenv("PATH") ?: "/usr/bin:/bin", dirname(own)) < 0)
 		return;
 	setenv("PATH", path, true);
@@ -217,7 +219,7 @@ static int run(int argc, char **argv)
 		return status;
 	if (up.launch.sm_config && access(up.launch.sm_config, R_OK))
 		return cli_fail("cannot read %s: %m", up.launch.sm_config);
-	enter_fill_standard_files();
+	daemon_fill_standard_files();
 	if (topo_load(up.launch.source, &up.launch.topo, &error))
 		return cli_fail("%s", error.message);
 	status = claim_folder(&up, &error) ? cli_fail("%s", error.message)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* weft wait: looks at listeners instead of connecting, as most servers take only one client. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/fabric/client.h"
 #include "cli/fabric/commands.h"
 #include "fabric/shared/dial.h"
@@ -19,15 +20,13 @@ enum {
 
 struct wait {
 	const char *host;
-	unsigned long port; /* 0 for any */
+	uint64_t port; /* 0 for any */
 	bool tcp, cm;
 	double timeout_s;
 };
 
 static int parse_operands(char **operands, int count, struct wait *wait)
 {
-	char *end;
-
 	if (!count)
 		return cli_usage("name a host; 'weft hosts' lists them");
 	if (count > 2)
@@ -35,8 +34,7 @@ static int parse_operands(char **operands, int count, struct wait *wait)
 	wait->host = operands[0];
 	if (count == 1)
 		return CLI_OK;
-	wait->port = strtoul(operands[1], &end, 10);
-	if (*end || !wait->port || wait->port > UINT16_MAX)
+	if (!text_to_number(operands[1], UINT16_MAX, &wait->port) || !wait->port)
 		return cli_usage("'%s' is not a port, which is a number from 1 to 65535",
 				 operands[1]);
 	return CLI_OK;
@@ -106,8 +104,7 @@ static int give_up(const struct wait *wait)
 	const char *kind = !wait->cm ? "TCP" : wait->tcp ? "TCP or rdma_cm" : "rdma_cm";
 
 	if (wait->port)
-		return cli_fail("after %g s, nothing on %s listens on %s port %lu", wait->timeout_s,
-				wait->host, kind, wait->port);
+		return cli_fail("after %g s, nothing on %s listens on %s port %u", wait->timeout_s, wait->host, kind, (unsigned)wait->port);
 	return cli_fail("after %g s, nothing on %s listens on any %s port", wait->timeout_s,
 			wait->host, kind);
 }

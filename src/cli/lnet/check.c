@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* LNet's configuration files, for `weft check`. Nothing here depends on this host but ip2nets. */
-#include "cli/topo/check.h"
+#include "cli/check/check.h"
 
 #include "cli/lnet/lnet.h"
 

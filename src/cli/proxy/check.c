@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What `weft check` says of mpxyd.conf. */
-#include "cli/topo/check.h"
+#include "cli/check/check.h"
 
 #include "cli/cli.h"
 #include "proxy/config.h"

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "proxy/config.h"
 
-/* With `detach`, returns in the parent once the proxy takes clients. */
+/* With `detach`, the parent exits once the proxy takes clients. */
 int cli_proxy_serve(const struct proxy_config *config, bool detach);
 int cli_proxy_stop(const char *socket);
 int cli_proxy_status(const char *socket, bool json);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The process around the proxy: its log, lock, CPUs and limits. */
+#include "base/daemon.h"
 #include "base/log.h"
 #include "cli/proxy/commands.h"
 #include "proxy/proxy.h"
@@ -48,24 +49,14 @@ static int pin(const struct proxy_config *config, struct error *error)
 	return 0;
 }
 
-static void raise_limit(int resource)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(resource, &limit);
-}
-
 static int start(struct proxy **proxy, const struct proxy_config *config, struct error *error)
 {
 	struct rdma_port port = { 0 };
 	int rc;
 
 	signal(SIGPIPE, SIG_IGN);
-	raise_limit(RLIMIT_NOFILE);
-	raise_limit(RLIMIT_MEMLOCK);
+	daemon_raise_limit(RLIMIT_NOFILE);
+	daemon_raise_limit(RLIMIT_MEMLOCK);
 	log_set_level(config->log_level ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO);
 	if ((*config->lock_file && (rc = take_lock(config->lock_file, error))) ||
 	    (rc = pin(config, error)) ||
@@ -78,32 +69,23 @@ static int start(struct proxy **proxy, const struct proxy_config *config, struct
 	return proxy_open(proxy, config, error);
 }
 
-static void leave_terminal(int ready)
-{
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	setsid();
-	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
-	if (null > STDERR_FILENO)
-		close(null);
-	if (write(ready, "", 1) < 0)
-		log_debug("nobody waits for the proxy to start");
-	close(ready);
-}
-
-/* `ready` is a pipe to a parent that waits, or -1. */
-static int serve(const struct proxy_config *config, int ready)
+int cli_proxy_serve(const struct proxy_config *config, bool detach)
 {
 	struct proxy *proxy = NULL;
 	struct error error;
+	int ready_fd = -1, rc;
 
+	daemon_fill_standard_files();
+	if (detach && (rc = daemon_fork(&ready_fd)))
+		return cli_fail("cannot detach: %s", strerror(-rc));
 	if (start(&proxy, config, &error))
 		return cli_fail("%s", error.message);
 	log_info("the proxy is ready on %s", config->socket);
 	sd_notify(0, "READY=1");
-	if (ready >= 0)
-		leave_terminal(ready);
+	if (detach) {
+ daemon_leave_terminal();
+ daemon_report_ready(ready_fd);
+}
 	proxy_run(proxy);
 	sd_notify(0, "STOPPING=1");
 	if (*config->lock_file)
@@ -112,18 +94,3 @@ static int serve(const struct proxy_config *config, int ready)
 	return CLI_OK;
 }
 
-int cli_proxy_serve(const struct proxy_config *config, bool detach)
-{
-	int ends[2];
-	pid_t child;
-	char byte;
-
-	if (!detach)
-		return serve(config, -1);
-	if (pipe2(ends, O_CLOEXEC) || (child = fork()) < 0)
-		return cli_fail("cannot detach: %s", strerror(errno));
-	close(ends[child ? 1 : 0]);
-	if (!child)
-		return serve(config, ends[1]);
-	return read(ends[0], &byte, 1) == 1 ? CLI_OK : CLI_FAILED;
-}

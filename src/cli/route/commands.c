@@ -44,18 +44,10 @@ static const struct option long_options[] = {
 	{ 0 },
 };
 
-/* Returns the number, or -1. */
-static int parse_number(const char *text, int most)
-{
-	char *end;
-	long number = strtol(text, &end, 10);
-
-	return end == text || *end || number < 0 || number > most ? -1 : (int)number;
-}
-
 static int parse_option(struct request *request, int option, char **argv)
 {
 	struct error error;
+	uint64_t number;
 
 	switch (option) {
 	case 'R':
@@ -69,15 +61,17 @@ static int parse_option(struct request *request, int option, char **argv)
 		request->options.lfts_file = optarg;
 		break;
 	case 'l':
-		request->lmc = parse_number(optarg, 7);
-		return request->lmc < 0 ? cli_usage("--lmc takes a number from 0 to 7") : CLI_OK;
+		if (!text_to_number(optarg, 7, &number))
+			return cli_usage("--lmc takes a number from 0 to 7");
+		request->lmc = (int)number;
+		break;
 	case 'c':
 		request->options.allow_credit_loops = true;
 		break;
 	case 't':
-		if (parse_number(optarg, 1024) < 1)
+		if (!text_to_number(optarg, 1024, &number) || !number)
 			return cli_usage("--threads takes a number from 1 to 1024");
-		request->options.threads = (unsigned)parse_number(optarg, 1024);
+		request->options.threads = (unsigned)number;
 		break;
 	case 'f':
 	case 'n':

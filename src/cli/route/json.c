@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+#include "base/json.h"
 #include "cli/route/rehearsal.h"
 #include "topo/hosts.h"
-
-#include <inttypes.h>
 
 static json_t *place_json(const struct topo *topo, uint32_t port)
 {
@@ -10,7 +9,7 @@ static json_t *place_json(const struct topo *topo, uint32_t port)
 	char name[IB_DESCRIPTION_SIZE + 1];
 
 	return json_pack(
-		"{so so si}", "guid", json_sprintf("0x%016" PRIx64, topo->nodes[node].guid), "name",
+		"{so so si}", "guid", json_guid(topo->nodes[node].guid), "name",
 		cli_json_text(topo_node_name(topo, node, name)), "port", topo->ports[port].number);
 }
 

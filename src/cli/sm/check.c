@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What `weft check` says of the manager's files. */
-#include "cli/topo/check.h"
+#include "cli/check/check.h"
 
 #include "cli/cli.h"
 #include "sm/policy/guid_files.h"

@@ -2,6 +2,7 @@
 /* The manager as a process: its services, signals, readiness and going to the background. */
 #include "cli/sm/sm.h"
 
+#include "base/daemon.h"
 #include "base/log.h"
 #include "cli/cli.h"
 #include "console/cfm/cfm.h"
@@ -11,7 +12,6 @@
 #include "sm/sa/service.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,35 +84,6 @@ static const struct sm_service *const services[] = {
 	&herald,	  NULL,
 };
 
-/* The parent stays until the child has its port, so that it can report a failure. */
-static int fork_daemon(int *started_fd)
-{
-	int ends[2];
-	pid_t child;
-	char byte;
-
-	if (pipe2(ends, O_CLOEXEC) || (child = fork()) < 0)
-		return cli_fail("cannot go to the background: %s", strerror(errno));
-	close(ends[child != 0]);
-	if (child)
-		_exit(read(ends[0], &byte, 1) == 1 ? CLI_OK : CLI_FAILED);
-	setsid();
-	*started_fd = ends[1];
-	return CLI_OK;
-}
-
-static void leave_terminal(int started_fd)
-{
-	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-	for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
-		dup2(null, fd);
-	close(null);
-	if (write(started_fd, "", 1) != 1)
-		log_warning("nobody was waiting for the manager to start");
-	close(started_fd);
-}
-
 static int write_pid(const char *path, struct error *error)
 {
 	FILE *out = fopen(path, "we");
@@ -132,17 +103,20 @@ int sm_cli_run(const struct sm_flags *flags, struct sm_policy *policy)
 	struct sm *sm = NULL;
 	int started_fd = -1, rc;
 
+	daemon_fill_standard_files();
 	if (policy->config.daemon && !policy->config.log_file && log_open("/var/log/opensm.log"))
 		return cli_fail("a manager in the background needs a log; name one with -f");
-	if (policy->config.daemon && fork_daemon(&started_fd))
-		return CLI_FAILED;
+	if (policy->config.daemon && (rc = daemon_fork(&started_fd)))
+		return cli_fail("cannot go to the background: %s", strerror(-rc));
 	catch_signals();
 	rc = sm_create(&options, policy, &sm, &error);
 	if (!rc && flags->pid_file)
 		rc = write_pid(flags->pid_file, &error);
 	if (!rc) {
-		if (started_fd >= 0)
-			leave_terminal(started_fd);
+		if (started_fd >= 0) {
+ daemon_leave_terminal();
+ daemon_report_ready(started_fd);
+}
 		running = sm;
 		sm_request(sm, early_requests);
 		rc = sm_run(sm, &error);

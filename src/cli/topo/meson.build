@@ -1,2 +1,2 @@
-cli_sources += files('check.c', 'check_topology.c', 'commands.c', 'topo.c')
+cli_sources += files('check.c', 'commands.c')
 cli_deps += [topo_dep]

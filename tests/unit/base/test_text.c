@@ -89,6 +89,34 @@ static void escaping_twice_changes_nothing(UNUSED void **state)
 	}
 }
 
+static void words_lose_their_quotes_and_end_at_a_comment(UNUSED void **state)
+{
+	char line[] = " a\tb'c \"d'e \"\" f#g # h", unclosed[] = "'a b", *rest = line, *word;
+	static const char *const expected[] = { "a", "bc \"de", "", "f#g" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(expected); i++) {
+		assert_true(text_next_word(&rest, &word));
+		assert_string_equal(word, expected[i]);
+	}
+	assert_true(text_next_word(&rest, &word));
+	assert_null(word);
+	rest = unclosed;
+	assert_false(text_next_word(&rest, &word));
+}
+
+static void a_number_is_only_digits(UNUSED void **state)
+{
+	static const char *const refused[] = { "", "-1", "+1", " 1", "1 ", "0x1", "256", "18446744073709551617" };
+	uint64_t number = 7;
+
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
+		assert_false(text_to_number(refused[i], 255, &number));
+	assert_false(text_to_number("18446744073709551616", UINT64_MAX, &number));
+	assert_int_equal(number, 7);
+	assert_true(text_to_number("0255", 255, &number));
+	assert_int_equal(number, 255);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -96,6 +124,8 @@ int main(void)
 		cmocka_unit_test(every_encoding_becomes_utf8),
 		cmocka_unit_test(what_is_not_text_is_refused),
 		cmocka_unit_test(trim_cuts_both_ends),
+cmocka_unit_test(words_lose_their_quotes_and_end_at_a_comment),
+cmocka_unit_test(a_number_is_only_digits),
 		cmocka_unit_test(escape_passes_only_printable_utf8),
 		cmocka_unit_test(escaping_twice_changes_nothing),
 	};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* The kinds of file that `weft check` knows. check.c lists them. */
+/* The kinds of file that `weft check` knows. commands.c lists them. */
 #pragma once
 
 #include "base/text.h"
