@@ -23,7 +23,7 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b))) /* -1, 0 or 1, for qsort() */
+#define COMPARE(a, b)		  (((a) > (b)) - ((a) < (b))) /* -1, 0 or 1, for qsort() */
 #define DIV_ROUND_UP(value, unit) (((value) + (unit)-1) / (unit))
 #define ROUND_UP(value, unit)	  (DIV_ROUND_UP(value, unit) * (unit))
 

@@ -13,8 +13,8 @@
 
 static const struct cli_command *const *const tables[] = {
 	cli_demo_commands,    cli_doctor_commands, cli_fabric_commands, cli_sm_commands,
-	cli_console_commands, cli_route_commands,  cli_topo_commands, cli_check_commands,	cli_dat_commands,
-	cli_proxy_commands,   cli_lnet_commands,
+	cli_console_commands, cli_route_commands,  cli_topo_commands,	cli_check_commands,
+	cli_dat_commands,     cli_proxy_commands,  cli_lnet_commands,
 };
 
 static const struct cli_command *running;

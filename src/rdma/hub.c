@@ -232,7 +232,8 @@ static void refused(struct rdma_link *link, int reason, const void *data, size_t
 		failure.refusal = data;
 		failure.refusal_size = size;
 	}
-	if (failure.refusal || (reason != IB_CM_REJ_INVALID_SERVICE_ID && reason != -ECONNREFUSED)) {
+	if (failure.refusal ||
+	    (reason != IB_CM_REJ_INVALID_SERVICE_ID && reason != -ECONNREFUSED)) {
 		failure.status = -ECONNABORTED;
 		failure.cause = "it refused the connection";
 	}

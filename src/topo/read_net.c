@@ -332,7 +332,9 @@ static int read_include(struct reader *reader, const char *name)
 		return fail(reader, "cannot include %s", cause.message);
 	reader->included_bytes += strlen(included->text.cursor);
 	if (reader->included_bytes > TEXT_SIZE_MAX)
-		return fail(reader, "the included files hold more than %d MiB; does one include itself?", TEXT_SIZE_MAX >> 20);
+		return fail(reader,
+			    "the included files hold more than %d MiB; does one include itself?",
+			    TEXT_SIZE_MAX >> 20);
 	draft_tidy(&included->text);
 	return read_text(reader, &included->text);
 }

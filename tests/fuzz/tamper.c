@@ -5,6 +5,8 @@ enum {
 	KINDS = 16,
 	ORDINALS = 32,
 	EDITS_MAX = 32,
+	/* Without end, a wire that made two requests of each answer would flood any peer. */
+	REPEATED_MAX = 2 * ORDINALS,
 };
 
 enum action {
@@ -71,7 +73,7 @@ unsigned tamper(unsigned kind, void *message, size_t *size)
 		else if (action == WISH)
 			wish = edit->offset;
 		else
-			copies = action == DROP ? 0 : 2;
+			copies = action == DROP ? 0 : 1 + (ordinal < REPEATED_MAX);
 	}
 	return copies;
 }

@@ -19,7 +19,8 @@ struct console_client {
  */
 int console_client_find(struct console_client *client, struct error *error);
 
-/* A GET, or with a `body`, which it consumes, a POST. The answer, with its strings escaped, or NULL. */
+/* A GET, or with a `body`, which it consumes, a POST. The answer, with its strings escaped, or
+ * NULL. */
 json_t *console_client_call(const struct console_client *client, const char *path, json_t *body,
 			    struct error *error);
 

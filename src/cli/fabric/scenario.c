@@ -39,7 +39,9 @@ static volatile sig_atomic_t command_ended;
 
 static int next_word(char **rest, char **word, struct error *error)
 {
-	return text_next_word(rest, word) ? 0 : error_set(error, -EINVAL, "a quotation mark is not closed");
+	return text_next_word(rest, word)
+		       ? 0
+		       : error_set(error, -EINVAL, "a quotation mark is not closed");
 }
 
 static int read_time(const struct scenario *scenario, const char *word, uint64_t *time_us,

@@ -19,7 +19,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { MANAGER_WORDS_MAX = 32 };
+enum {
+	MANAGER_WORDS_MAX = 32
+};
 
 struct daemon {
 	struct launch *launch;

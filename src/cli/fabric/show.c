@@ -62,7 +62,8 @@ static void print_status(json_t *status)
 	printf("links     %d active, %d waiting for a manager, %d down\n", number(links, "active"),
 	       number(links, "waiting"), number(links, "down"));
 	json_array_foreach (managers, index, item)
-		printf("manager   on %s, LID %d%s\n", json_text_at(item, "host"), number(item, "lid"),
+		printf("manager   on %s, LID %d%s\n", json_text_at(item, "host"),
+		       number(item, "lid"),
 		       json_is_true(json_object_get(item, "master")) ? ", master" : "");
 	if (!json_array_size(managers))
 		puts("manager   none");

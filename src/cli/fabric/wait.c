@@ -104,7 +104,8 @@ static int give_up(const struct wait *wait)
 	const char *kind = !wait->cm ? "TCP" : wait->tcp ? "TCP or rdma_cm" : "rdma_cm";
 
 	if (wait->port)
-		return cli_fail("after %g s, nothing on %s listens on %s port %u", wait->timeout_s, wait->host, kind, (unsigned)wait->port);
+		return cli_fail("after %g s, nothing on %s listens on %s port %u", wait->timeout_s,
+				wait->host, kind, (unsigned)wait->port);
 	return cli_fail("after %g s, nothing on %s listens on any %s port", wait->timeout_s,
 			wait->host, kind);
 }

@@ -83,9 +83,9 @@ int cli_proxy_serve(const struct proxy_config *config, bool detach)
 	log_info("the proxy is ready on %s", config->socket);
 	sd_notify(0, "READY=1");
 	if (detach) {
- daemon_leave_terminal();
- daemon_report_ready(ready_fd);
-}
+		daemon_leave_terminal();
+		daemon_report_ready(ready_fd);
+	}
 	proxy_run(proxy);
 	sd_notify(0, "STOPPING=1");
 	if (*config->lock_file)
@@ -93,4 +93,3 @@ int cli_proxy_serve(const struct proxy_config *config, bool detach)
 	proxy_close(proxy);
 	return CLI_OK;
 }
-

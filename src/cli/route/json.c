@@ -8,9 +8,9 @@ static json_t *place_json(const struct topo *topo, uint32_t port)
 	uint32_t node = topo->ports[port].node;
 	char name[IB_DESCRIPTION_SIZE + 1];
 
-	return json_pack(
-		"{so so si}", "guid", json_guid(topo->nodes[node].guid), "name",
-		cli_json_text(topo_node_name(topo, node, name)), "port", topo->ports[port].number);
+	return json_pack("{so so si}", "guid", json_guid(topo->nodes[node].guid), "name",
+			 cli_json_text(topo_node_name(topo, node, name)), "port",
+			 topo->ports[port].number);
 }
 
 static json_t *oddities_json(const struct rehearsal *rehearsal)

@@ -114,9 +114,9 @@ int sm_cli_run(const struct sm_flags *flags, struct sm_policy *policy)
 		rc = write_pid(flags->pid_file, &error);
 	if (!rc) {
 		if (started_fd >= 0) {
- daemon_leave_terminal();
- daemon_report_ready(started_fd);
-}
+			daemon_leave_terminal();
+			daemon_report_ready(started_fd);
+		}
 		running = sm;
 		sm_request(sm, early_requests);
 		rc = sm_run(sm, &error);

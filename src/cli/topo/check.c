@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What `weft check` says of a topology. */
-#include "cli/cli.h"
 #include "cli/check/check.h"
+#include "cli/cli.h"
 #include "topo/hosts.h"
 #include "topo/load.h"
 #include "topo/reach.h"

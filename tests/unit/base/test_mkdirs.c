@@ -18,7 +18,8 @@ static void makes_what_is_missing_and_no_more(UNUSED void **state)
 	assert_int_equal(mkdirs(AT_FDCWD, top, 0700), 0);
 	assert_int_equal(mkdirs(AT_FDCWD, "/dev/null/a/b", 0700), -ENOTDIR);
 	assert_int_equal(mkdirs(at, "", 0700), -ENOENT);
-	assert_int_equal(unlinkat(at, "a/b/c/d", AT_REMOVEDIR) | unlinkat(at, "a/b/c", AT_REMOVEDIR), 0);
+	assert_int_equal(
+		unlinkat(at, "a/b/c/d", AT_REMOVEDIR) | unlinkat(at, "a/b/c", AT_REMOVEDIR), 0);
 	assert_int_equal(unlinkat(at, "a/b", AT_REMOVEDIR) | unlinkat(at, "a", AT_REMOVEDIR), 0);
 	assert_int_equal(close(at) | rmdir(top), 0);
 }

@@ -106,7 +106,8 @@ static void words_lose_their_quotes_and_end_at_a_comment(UNUSED void **state)
 
 static void a_number_is_only_digits(UNUSED void **state)
 {
-	static const char *const refused[] = { "", "-1", "+1", " 1", "1 ", "0x1", "256", "18446744073709551617" };
+	static const char *const refused[] = { "",   "-1",  "+1",  " 1",
+					       "1 ", "0x1", "256", "18446744073709551617" };
 	uint64_t number = 7;
 
 	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
@@ -124,8 +125,8 @@ int main(void)
 		cmocka_unit_test(every_encoding_becomes_utf8),
 		cmocka_unit_test(what_is_not_text_is_refused),
 		cmocka_unit_test(trim_cuts_both_ends),
-cmocka_unit_test(words_lose_their_quotes_and_end_at_a_comment),
-cmocka_unit_test(a_number_is_only_digits),
+		cmocka_unit_test(words_lose_their_quotes_and_end_at_a_comment),
+		cmocka_unit_test(a_number_is_only_digits),
 		cmocka_unit_test(escape_passes_only_printable_utf8),
 		cmocka_unit_test(escaping_twice_changes_nothing),
 	};
