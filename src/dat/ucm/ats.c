@@ -55,6 +55,12 @@ struct ats {
 	unsigned withdrawing;
 };
 
+/* Linux refuses a request that has the number of one which is still outstanding. */
+static uint32_t next_id(struct ats *ats, enum purpose purpose)
+{
+	return (uint32_t)purpose << PURPOSE_SHIFT | (++ats->serial & SERIAL_MASK);
+}
+
 static int ask(struct ats *ats, uint32_t id, uint8_t method, uint64_t components,
 	       const struct ib_service_record *record)
 {
@@ -80,7 +86,7 @@ static void publish_record(struct ats *ats, const struct ib_service_record *reco
 	const uint64_t rest =
 		((UINT64_C(1) << 37) - 1) & ~UINT64_C(0xf) & ~(uint64_t)IB_SERVICE_BY_KEY;
 
-	if (ask(ats, PUBLISH << PURPOSE_SHIFT, UMAD_METHOD_SET, BY_KEY | rest, record))
+	if (ask(ats, next_id(ats, PUBLISH), UMAD_METHOD_SET, BY_KEY | rest, record))
 		dapl_timer_start(&ats->ia->loop, &ats->renewal, RETRY_S * NS_PER_S);
 }
 
@@ -228,8 +234,7 @@ void ats_withdraw(struct ats *ats, uint16_t port)
 	struct ib_service_record record = own_record(ats, LISTENER_ID + port);
 
 	if (map_remove(&ats->ports, port) &&
-	    !ask(ats, WITHDRAW << PURPOSE_SHIFT | (++ats->serial & SERIAL_MASK),
-		 UMAD_SA_METHOD_DELETE, BY_KEY, &record))
+	    !ask(ats, next_id(ats, WITHDRAW), UMAD_SA_METHOD_DELETE, BY_KEY, &record))
 		ats->withdrawing++;
 }
 
@@ -247,7 +252,7 @@ static int start_lookup(struct ats *ats, struct in_addr host, uint16_t port, uin
 	if (!lookup)
 		return -ENOMEM;
 	lookup->key = key;
-	lookup->id = (uint32_t)LOOK_UP << PURPOSE_SHIFT | (++ats->serial & SERIAL_MASK);
+	lookup->id = next_id(ats, LOOK_UP);
 	lookup->port = port;
 	list_init(&lookup->queries);
 	memcpy(wanted.data8 + ATS_HOST_OFFSET, &host, sizeof(host));
