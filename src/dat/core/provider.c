@@ -24,10 +24,15 @@ const DAT_PROVIDER dapl_table = { .device_name = "",
 static struct dapl_lock lock;
 static struct list entries = LIST_INITIALIZER(entries);
 
+/* Entries of different versions may share a name, so Weft's registry passes the entry's own copy.
+ */
 const struct dapl_entry *dapl_entry_find(const char *name)
 {
 	DAPL_HOLD(&lock);
 
+	list_for_each (struct dapl_entry, entry, &entries, link)
+		if (name == entry->table.device_name)
+			return entry;
 	list_for_each (struct dapl_entry, entry, &entries, link)
 		if (name && !strcmp(entry->info.ia_name, name))
 			return entry;
@@ -61,6 +66,7 @@ static struct dapl_entry *take_entry(const DAT_PROVIDER_INFO *info)
 	list_for_each (struct dapl_entry, entry, &entries, link)
 		if (!strcmp(entry->info.ia_name, info->ia_name) &&
 		    entry->info.dapl_version_major == info->dapl_version_major &&
+		    entry->info.dapl_version_minor == info->dapl_version_minor &&
 		    entry->info.is_thread_safe == info->is_thread_safe) {
 			list_remove(&entry->link);
 			return entry;

@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 struct adapter {
 	_Atomic(DAT_IA_HANDLE) object;
@@ -88,6 +89,14 @@ static DAT_RETURN begin_open(const char *name, DAT_UINT32 major, DAT_UINT32 mino
 	return OUT_OF(DEVICE);
 }
 
+/* The table's own copy of the name if it has one, which tells a provider which entry is meant. */
+static DAT_NAME_PTR name_in(const DAT_PROVIDER *table, DAT_NAME_PTR name)
+{
+	return table->device_name && !strcmp(table->device_name, name)
+		       ? (DAT_NAME_PTR)table->device_name
+		       : name;
+}
+
 static DAT_RETURN end_open(size_t number, DAT_RETURN status, DAT_IA_HANDLE *ia)
 {
 	if (status) {
@@ -103,6 +112,7 @@ DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE 
 			DAT_IA_HANDLE *ia, DAT_UINT32 major, DAT_UINT32 minor,
 			DAT_BOOLEAN thread_safe)
 {
+	const DAT_PROVIDER *table;
 	DAT_RETURN status;
 	size_t number;
 
@@ -111,8 +121,8 @@ DAT_RETURN dat_ia_openv(DAT_NAME_PTR name, DAT_COUNT async_qlen, DAT_EVD_HANDLE 
 	status = begin_open(name, major, minor, thread_safe, &number);
 	if (status)
 		return status;
-	status = dat_entry_table(adapters[number].entry)
-			 ->ia_open_func(name, async_qlen, async_evd, ia);
+	table = dat_entry_table(adapters[number].entry);
+	status = table->ia_open_func(name_in(table, name), async_qlen, async_evd, ia);
 	return end_open(number, status, ia);
 }
 
@@ -154,6 +164,7 @@ static DAT_RETURN extend(const DAT_PROVIDER *table, DAT_HANDLE handle, DAT_EXTEN
 static DAT_RETURN open_extension(DAT_EXTENDED_OP operation, va_list arguments)
 {
 	DAT_NAME_PTR name = va_arg(arguments, DAT_NAME_PTR);
+	const DAT_PROVIDER *table;
 	DAT_IA_HANDLE *ia;
 	DAT_RETURN status;
 	size_t number;
@@ -167,7 +178,8 @@ static DAT_RETURN open_extension(DAT_EXTENDED_OP operation, va_list arguments)
 	status = begin_open(name, DAT_VERSION_MAJOR, DAT_VERSION_MINOR, false, &number);
 	if (status)
 		return status;
-	status = extend(dat_entry_table(adapters[number].entry), name, operation, arguments);
+	table = dat_entry_table(adapters[number].entry);
+	status = extend(table, name_in(table, name), operation, arguments);
 	return end_open(number, status, ia);
 }
 
