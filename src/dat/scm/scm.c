@@ -312,6 +312,8 @@ static void closed_by_peer(struct conn *conn)
 		drop_stranger(conn, "closed before it had sent a request");
 	} else if (conn->stage == AWAITING_REPLY && !conn->received) {
 		dapl_link_refused(conn->link);
+	} else if (conn->stage == CONNECTED && peek_word(conn) == GOODBYE) {
+		hear_goodbye(conn); /* it was read together with the reply */
 	} else {
 		dapl_count(conn->ia, CM_ERR_RESET);
 		end(conn, DAT_CONNECTION_EVENT_BROKEN);
