@@ -20,6 +20,8 @@ enum {
 
 DAT_RETURN dapl_post_failure(int error)
 {
+	if (abs(error) == EOPNOTSUPP)
+		return NOT_SUPPORTED;
 	return abs(error) == ENOMEM ? OUT_OF(CREDITS) : FAILURE(INVALID_PARAMETER, NO_SUBTYPE);
 }
 

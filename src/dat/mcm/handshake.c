@@ -173,7 +173,6 @@ static void hear_request(struct mcm *mcm, const struct mix_notice *notice)
 					.data = greeting->data,
 					.size = be16toh(greeting->data_size) };
 
-	dapl_count(mcm->ia, CM_REQ_RX);
 	if (!call) {
 		say(mcm, notice->call, &(struct mix_greeting){ .word = MIX_REFUSE });
 		return;
