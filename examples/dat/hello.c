@@ -59,8 +59,12 @@ static void serve(DAT_IA_HANDLE ia, DAT_EP_HANDLE ep, DAT_LMR_TRIPLET *buffer)
 
 static void send_to(const char *address, DAT_EP_HANDLE ep, DAT_LMR_TRIPLET *buffer)
 {
-	struct sockaddr_in server = { .sin_family = AF_INET, .sin_addr = { inet_addr(address) } };
+	struct sockaddr_in server = { .sin_family = AF_INET };
 
+	if (inet_pton(AF_INET, address, &server.sin_addr) != 1) {
+		fprintf(stderr, "%s is not an IPv4 address\n", address);
+		exit(2);
+	}
 	TRY(dat_ep_connect(ep, (DAT_IA_ADDRESS_PTR)&server, QUALIFIER, 5000000, 0, NULL,
 			   DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG));
 	await(DAT_CONNECTION_EVENT_ESTABLISHED);
