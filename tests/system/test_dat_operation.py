@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """DAT in its surroundings: dat.conf, loading, limits, strangers on a port, and version 1.2."""
+import signal
 import struct
 import sys
 
 import pytest
 
-from harness import ROOT, program, run
+from harness import ROOT, program, require, run
 from harness.dat import INCLUDE, LIBRARIES, MANAGERS, equip, registry, time_transfers
 
 each_manager = pytest.mark.parametrize("manager", MANAGERS)
@@ -82,6 +83,35 @@ def test_the_log_changes_between_opens(net):
     assert "memory" in third and "package" not in third
 
 
+def test_one_name_in_two_versions(net):
+    conf = net.folder / "twice.conf"
+    conf.write_text(registry().replace("u2.0", "u1.2") + registry())
+    result = special(net, "scm", "one_name_in_two_versions", env={"DAT_OVERRIDE": conf})
+    assert result.stdout.endswith("passed\n")
+
+
+def test_scm_hears_a_goodbye_that_comes_with_the_reply(net):
+    assert special(net, "scm", "a_goodbye_comes_with_the_reply").stdout.endswith("passed\n")
+
+
+def test_mcm_says_that_a_send_cannot_invalidate(net):
+    assert special(net, "mcm", "a_send_cannot_invalidate").stdout.endswith("passed\n")
+
+
+def test_each_ats_record_has_a_transaction_of_its_own(net):
+    """Linux refuses a request that has the number of one which is still outstanding."""
+    require("tshark")
+    file = net.folder / "ats.pcap"
+    with net.spawn(net.executable, "capture", file) as capture:
+        capture.wait_for_output("capturing")
+        net.run("h0", program("dat/cases"), "ucm", "connection.rejection_carries_private_data")
+        capture.signal(signal.SIGINT)
+        capture.wait()
+    numbers = run("tshark", "-r", file, "-T", "fields", "-e", "infiniband.mad.transactionid", "-Y",
+                  "infiniband.mad.attributeid == 0x31 && infiniband.mad.method == 2").stdout.split()
+    assert len(set(numbers)) == 2, numbers  # the host's record and the listener's
+
+
 def request(data, padding=b""):
     """What scm's active end sends first."""
     address = struct.pack("=H", 2) + struct.pack(">HI16sHBB", 1, 77, bytes(16), 0, 0, 2)
@@ -133,6 +163,7 @@ def test_the_example(net):
         f"-L{LIBRARIES}", "-ldat2")
     server, _ = net.pair([hello, "cma"], ready="listening")
     assert "received: hello over DAT" in server.stdout
+    assert "h1 is not an IPv4 address" in net.run("h0", hello, "cma", "h1", check=False).stderr
 
 
 @pytest.mark.slow

@@ -59,6 +59,7 @@ static void counters_count_and_reset(void)
 	OK(dat_ib_stop_counter(server.ia, DCNT_IA_LNK));
 	OK(dat_ib_query_counters(server.ia, DCNT_IA_ALL_COUNTERS, values, false));
 	CHECK(values[DCNT_IA_SP_CR_ACCEPTED] == 1 && values[DCNT_IA_CM_PASSIVE_EST] == 1);
+	CHECK(values[DCNT_IA_CM_REQ_RX] == 1);
 	CHECK(values[DCNT_IA_EVD_CREATE] == 4 && !values[DCNT_IA_LNK_ERR_RCV]);
 	GIVES(dat_ib_query_counters(server.pz, 0, values, false), INVALID_HANDLE);
 	GIVES(dat_ib_query_counters(server.ep, 1000, values, false), INVALID_PARAMETER);

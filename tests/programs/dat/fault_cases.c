@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <malloc.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -268,7 +269,71 @@ static void eager_sends_are_overtaken(void)
 	EXPECT(client.connections, CONNECTION_EVENT_BROKEN);
 }
 
+static void a_send_cannot_invalidate(void)
+{
+	join();
+	GIVES(dat_ep_post_send_with_invalidate(client.ep, 1, LOCAL(client, 0, 8), COOKIE(1), 0,
+					       DAT_TRUE, server.remote_key),
+	      MODEL_NOT_SUPPORTED);
+	exchange(client.ep, server.ep);
+}
+
+static DAT_UINT32 major_version_of(DAT_IA_HANDLE ia)
+{
+	DAT_PROVIDER_ATTR attr;
+
+	OK(dat_ia_query(ia, NULL, 0, NULL, DAT_PROVIDER_FIELD_ALL, &attr));
+	return attr.dapl_version_major;
+}
+
+/* dat.conf has the name twice, for DAT 1.2 and for 2.0. */
+static void one_name_in_two_versions(void)
+{
+	DAT_EVD_HANDLE async = DAT_HANDLE_NULL;
+	DAT_IA_HANDLE old;
+
+	OK(dat_ia_openv((DAT_NAME_PTR)adapter, 1, &async, &old, 1, 2, DAT_FALSE));
+	open_side(&client);
+	CHECK(major_version_of(old) == 1 && major_version_of(client.ia) == 2);
+	OK(dat_ia_close(old, DAT_CLOSE_ABRUPT_FLAG));
+	CHECK(major_version_of(client.ia) == 2);
+}
+
+static sem_t thread_is_held, thread_may_go;
+
+static void hold_the_thread(UNUSED void *data, UNUSED DAT_EVD_HANDLE evd)
+{
+	sem_post(&thread_is_held);
+	CHECK(!sem_wait(&thread_may_go));
+}
+
+/* An agent keeps the client's thread from its socket until both messages are there. */
+static void a_goodbye_comes_with_the_reply(void)
+{
+	DAT_EVD_HANDLE software;
+	DAT_CR_HANDLE request;
+	DAT_CNO_HANDLE cno;
+
+	sem_init(&thread_is_held, 0, 0);
+	sem_init(&thread_may_go, 0, 0);
+	open_both();
+	ask(client.ep, NULL);
+	request = next_request();
+	OK(dat_cno_create(client.ia, (DAT_OS_WAIT_PROXY_AGENT){ NULL, hold_the_thread }, &cno));
+	OK(dat_evd_create(client.ia, 1, cno, DAT_EVD_SOFTWARE_FLAG, &software));
+	OK(dat_evd_post_se(software, &(DAT_EVENT){ .event_number = DAT_SOFTWARE_EVENT }));
+	CHECK(!sem_wait(&thread_is_held));
+	OK(dat_cr_accept(request, server.ep, 0, NULL));
+	OK(dat_ep_disconnect(server.ep, DAT_CLOSE_ABRUPT_FLAG));
+	sem_post(&thread_may_go);
+	EXPECT(client.connections, CONNECTION_EVENT_ESTABLISHED);
+	EXPECT(client.connections, CONNECTION_EVENT_DISCONNECTED);
+}
+
 const struct test_case special_cases[] = {
+	CASE(a_send_cannot_invalidate),
+	CASE(one_name_in_two_versions),
+	CASE(a_goodbye_comes_with_the_reply),
 	CASE(no_descriptor_is_left),
 	CASE(eager_sends_are_overtaken),
 	CASE(a_thousand_opens),
