@@ -1,43 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "dat/core/log.h"
 
-#include "base/text.h"
+#include "dat/log.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <syslog.h>
 #include <unistd.h>
-
-enum {
-	TO_STDOUT = 0x1,
-	TO_SYSLOG = 0x2
-};
 
 _Atomic uint32_t dapl_log_types = DAPL_LOG_ERROR | DAPL_LOG_WARNING, dapl_log_destinations;
 
 void dapl_log_write(const char *format, ...)
 {
-	char message[1024], escaped[2048], host[65] = "";
-	uint32_t destinations = dapl_log_destinations;
-	FILE *stream = destinations & TO_STDOUT ? stdout : stderr;
+	char host[65] = "", origin[sizeof(host) + 16];
 	int saved_errno = errno;
 	va_list arguments;
 
+	/* The lines of a whole parallel job end up in one file. */
+	gethostname(host, sizeof(host) - 1);
+	snprintf(origin, sizeof(origin), " %s:%d", host, getpid());
+	errno = saved_errno; /* for %m */
 	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
+	dat_log_line(dapl_log_destinations, "dapl", origin, format, arguments);
 	va_end(arguments);
-	text_escape(escaped, sizeof(escaped), message);
-	if (destinations & TO_SYSLOG)
-		syslog(LOG_USER | LOG_WARNING, "dapl: %s", escaped);
-	if (destinations != TO_SYSLOG) {
-		/* The lines of a whole parallel job end up in one file. */
-		gethostname(host, sizeof(host) - 1);
-		fprintf(stream, "dapl %s:%d: %s\n", host, getpid(), escaped);
-		fflush(stream);
-	}
 	errno = saved_errno;
 }
 

@@ -2,6 +2,7 @@
 #include "dat/registry/providers.h"
 
 #include "base/list.h"
+#include "dat/log.h"
 #include "dat/registry/conf.h"
 #include "dat/status.h"
 
@@ -9,17 +10,14 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <syslog.h>
 
 /* A provider that exports this is thread-safe, whatever its line says. */
 #define THREAD_SAFE_SYMBOL "dat_provider_is_thread_safe"
 
-/* DAT_DBG_TYPE and DAT_DBG_DEST */
+/* The bits of DAT_DBG_TYPE. */
 enum {
 	LOG_ERRORS = 0x1,
 	LOG_LOADING = 0x2 | 0x4 | 0x8,
-	TO_STDOUT = 0x1,
-	TO_SYSLOG = 0x2,
 };
 
 /* A registered table. */
@@ -46,20 +44,13 @@ static unsigned long setting(const char *name, unsigned long fallback)
 
 PRINTF_LIKE(2, 3) static void say(unsigned type, const char *format, ...)
 {
-	unsigned long destination = setting("DAT_DBG_DEST", 0);
-	char message[1024], escaped[2048];
 	va_list arguments;
 
 	if (!(setting("DAT_DBG_TYPE", LOG_ERRORS) & type))
 		return;
 	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
+	dat_log_line(setting("DAT_DBG_DEST", 0), "dat", "", format, arguments);
 	va_end(arguments);
-	text_escape(escaped, sizeof(escaped), message);
-	if (destination & TO_SYSLOG)
-		syslog(LOG_USER | LOG_WARNING, "dat: %s", escaped);
-	if (destination != TO_SYSLOG)
-		fprintf(destination & TO_STDOUT ? stdout : stderr, "dat: %s\n", escaped);
 }
 
 static void read_file(void)

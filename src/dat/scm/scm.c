@@ -531,11 +531,9 @@ static int scm_open(struct dapl_ia *ia, const char *device, unsigned port, struc
 	if (!scm)
 		return error_set(error, -ENOMEM, "out of memory");
 	list_init(&scm->unconfirmed);
-	rc = dapl_ia_open_port(ia, device, port, error);
+	rc = dcm_open_port(ia, device, port, error);
 	if (rc)
 		return rc;
-	if (dapl_ia_is_iwarp(ia))
-		return error_set(error, -ENODEV, "%s is an iWARP adapter, which needs cma", device);
 	rc = *netdev ? rdma_netdev_address(netdev, &ia->address, &cause)
 		     : rdma_netdev_default(false, &ia->address, &cause);
 	return rc ? error_set(error, -EADDRNOTAVAIL, "%s; DAPL_SCM_NETDEV names the one to use",

@@ -94,9 +94,7 @@ static int ucm_open(struct dapl_ia *ia, const char *device, unsigned port, struc
 		return error_set(error, -ENOMEM, "out of memory");
 	ucm->ia = ia;
 	ucm_handshakes_init(ucm);
-	rc = dapl_ia_open_port(ia, device, port, error);
-	if (!rc && dapl_ia_is_iwarp(ia))
-		rc = error_set(error, -ENODEV, "%s is an iWARP adapter, which needs cma", device);
+	rc = dcm_open_port(ia, device, port, error);
 	if (!rc && !ia->query_only)
 		rc = start(ucm, error);
 	if (!rc)

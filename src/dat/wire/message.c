@@ -11,6 +11,15 @@ enum {
 	QPN_MAX = 0xffffff,
 };
 
+int dcm_open_port(struct dapl_ia *ia, const char *device, unsigned port, struct error *error)
+{
+	int rc = dapl_ia_open_port(ia, device, port, error);
+
+	if (!rc && dapl_ia_is_iwarp(ia))
+		return error_set(error, -ENODEV, "%s is an iWARP adapter, which needs cma", device);
+	return rc;
+}
+
 union dcm_address dcm_own_address(const struct dapl_ia *ia)
 {
 	union dcm_address address = { .lid = htons(ia->port.attr.lid) };

@@ -62,6 +62,9 @@ static inline bool dcm_is_datagram(const struct dcm_message *message)
 	return message->source.qp_type == IBV_QPT_UD;
 }
 
+/* Like dapl_ia_open_port(), but refuses iWARP, whose queue pairs only rdma_cm can connect. */
+int dcm_open_port(struct dapl_ia *ia, const char *device, unsigned port, struct error *error);
+
 /* The adapter's port, with no family and no queue pair. */
 union dcm_address dcm_own_address(const struct dapl_ia *ia);
 
