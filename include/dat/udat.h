@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* DAT 1.2 for user programs (uDAPL). See dat(7). Link with -ldat. */
+/* DAT 1.2 for user programs (uDAPL). See weft-dat(3). Link with -ldat. */
 #ifndef _UDAT_1_H_
 #define _UDAT_1_H_
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
- * The calls that DAT 1.2 and 2.0 spell alike, each over its own version's structures. dat(7)
- * describes them. Include <dat2/udat.h> or <dat/udat.h> instead.
+ * The calls that DAT 1.2 and 2.0 spell alike, each over its own version's structures.
+ * weft-dat(3) describes them. Include <dat2/udat.h> or <dat/udat.h> instead.
  */
 #ifndef _DAT_CALLS_H_
 #define _DAT_CALLS_H_

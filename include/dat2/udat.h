@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* DAT 2.0 for user programs (uDAPL). See dat(7). Link with -ldat2. */
+/* DAT 2.0 for user programs (uDAPL). See weft-dat(3). Link with -ldat2. */
 #ifndef _UDAT_H_
 #define _UDAT_H_
 

@@ -23,7 +23,7 @@ static void release_keys(struct ibv_mw *window, struct ibv_mr *mr, const struct 
 		ia->device->dereg_mr(mr);
 }
 
-/* At once, whatever is queued. */
+/* At once, so that the old key never outlives the call. A bind that is still queued will fail. */
 static void unbind(struct dapl_rmr *rmr)
 {
 	struct dapl_ia *ia = rmr->object.ia;

@@ -12,7 +12,7 @@ enum {
 	DAT1_EP_SHIFTED_FIELDS = 0x7fc, /* by the member that 2.0 put before them */
 };
 
-/* Copies the members from `first` up to `end`, which lie alike in both. */
+/* Copies the members from `first` to `last`, which lie alike in both. */
 #define COPY(to, from, first, last)                                                                \
 	memcpy(&(to)->first, &(from)->first,                                                       \
 	       (size_t)((const char *)(&(from)->last + 1) - (const char *)&(from)->first))
