@@ -232,7 +232,7 @@ static bool adapter_in_use(struct dat_adapter *ia)
 		if (type == DAT_HANDLE_TYPE_IA || type == DAT_HANDLE_TYPE_CR)
 			continue;
 		list_for_each_entry(obj, &ia->objects[type], node)
-			if (obj != ia->async_evd && obj != ia->reserved_lmr)
+			if (obj != ia->async_evd && obj != ia->reserved_lmr && !obj->provided)
 				return true;
 	}
 	return false;

@@ -15,7 +15,6 @@ struct service_point {
 struct conn_request {
 	struct dat_object obj;
 	struct kdapl_link *link;
-	bool made_ep;		/* its endpoint is the provider's until it is accepted */
 	union kdapl_address remote;
 	u16 remote_port;
 	u8 data_size;
@@ -135,7 +134,7 @@ static void request_release(struct dat_object *obj)
 	if (!ep)
 		return;
 	dat_object_use(obj, DAT_ROLE_EP, NULL);
-	if (to_request(obj)->made_ep)
+	if (ep->provided)
 		dat_object_destroy(ep);
 	else if (to_ep(ep)->state == DAT_EP_STATE_PASSIVE_CONNECTION_PENDING)
 		kdapl_ep_set_state(to_ep(ep), DAT_EP_STATE_UNCONNECTED);
@@ -155,7 +154,7 @@ static u32 choose_endpoint(struct conn_request *cr, struct service_point *sp)
 		ret = kdapl_ep_create(sp->obj.ia, none, NULL, &ep);
 		if (ret)
 			return ret;
-		cr->made_ep = true;
+		ep->provided = true;
 		kdapl_ep_set_state(to_ep(ep), DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
 	}
 	dat_object_use(&cr->obj, DAT_ROLE_EP, ep);
@@ -237,7 +236,7 @@ u32 kdapl_cr_accept(struct dat_object *obj, struct dat_object *endpoint,
 
 	kdapl_ep_accept(ep, cr->link, data);
 	cr->link = NULL;
-	cr->made_ep = false;
+	endpoint->provided = false;
 	dat_object_destroy(obj);
 	return DAT_SUCCESS;
 }

@@ -63,6 +63,7 @@ struct dat_object {
 	const struct dat_object_ops *ops;
 	struct dat_object *uses[DAT_ROLES];
 	unsigned int users;
+	bool provided;		/* an endpoint that came with a request, until that is accepted */
 	atomic_t posted;	/* work requests on it that have not completed */
 	u64 context;
 	struct list_head node;

@@ -139,6 +139,27 @@ static void objects_in_use_stay(struct rig *rig)
 	side->ia = NULL;
 }
 
+/* Neither a request nor the endpoint that came with it is the consumer's to free. */
+static void an_unanswered_request_allows_a_graceful_close(struct rig *rig)
+{
+	struct side *side = &rig->server;
+	struct dat_psp *psp = new_psp(rig, QUALIFIER, DAT_PSP_PROVIDER_FLAG);
+
+	OK(dial(rig, rig->client.ep, QUALIFIER));
+	await_request(rig, side->arrivals);
+	OK(dat_psp_free(psp));
+	OK(dat_ep_free(side->ep));
+	OK(dat_lmr_free(side->region.lmr));
+	OK(dat_pz_free(side->pz));
+	OK(dat_evd_free(side->receives));
+	OK(dat_evd_free(side->requests));
+	OK(dat_evd_free(side->connections));
+	OK(dat_evd_free(side->arrivals));
+	if (OK(dat_ia_close(side->ia, DAT_CLOSE_GRACEFUL_FLAG)))
+		side->ia = NULL;
+	await(rig, rig->client.connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED);
+}
+
 static void an_endpoint_is_configured_in_steps(struct rig *rig)
 {
 	struct side *side = &rig->client;
@@ -212,6 +233,7 @@ const struct test_case object_cases[] = {
 	CASE(queries_describe_objects),
 	CASE(bad_handles_are_errors),
 	CASE(objects_in_use_stay),
+	CASE(an_unanswered_request_allows_a_graceful_close),
 	CASE(an_endpoint_is_configured_in_steps),
 	CASE(what_linux_lacks_is_not_implemented),
 	CASE(every_error_has_a_name),
