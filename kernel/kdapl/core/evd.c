@@ -115,6 +115,13 @@ bool dat_in_upcall(void)
 	return work && work->func == run_upcalls;
 }
 
+/* A full ring must be emptied, even if no event in it asked for an upcall. */
+static void start_runner_if_full(struct dispatcher *evd)
+{
+	if (evd->count == evd->size)
+		start_runner(evd);
+}
+
 static bool push_event(struct dispatcher *evd, const struct dat_event *event, bool notify)
 {
 	struct dat_event *slot;
@@ -124,9 +131,10 @@ static bool push_event(struct dispatcher *evd, const struct dat_event *event, bo
 	slot = nth_event(evd, evd->count++);
 	*slot = *event;
 	slot->evd_handle = dat_handle(&evd->obj);
-	/* A full ring must be emptied, even if no event in it asked for an upcall. */
-	if (notify || evd->count == evd->size)
+	if (notify)
 		start_runner(evd);
+	else
+		start_runner_if_full(evd);
 	return true;
 }
 
@@ -398,6 +406,7 @@ u32 dat_evd_resize(struct dat_evd *handle, int qlen)
 		swap(evd->ring, ring);
 		evd->size = qlen;
 		evd->first = 0;
+		start_runner_if_full(evd);
 	}
 	spin_unlock_irq(&evd->lock);
 

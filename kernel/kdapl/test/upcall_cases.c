@@ -174,6 +174,18 @@ static void count_event(void *instance, const struct dat_event *event, bool more
 	atomic_inc(instance);
 }
 
+/* Returns once the completion is in the dispatcher. */
+static void send_unsignalled(struct rig *rig)
+{
+	unsigned long start = jiffies;
+	bool idle = false;
+
+	OK(post_recv(&rig->server, 0, 0, 1));
+	OK(dat_ep_post_send(rig->client.ep, 0, NULL, cookie(1), DAT_COMPLETION_UNSIGNALLED_FLAG));
+	while (!idle && rig_pause(rig, start))
+		OK(dat_ep_get_status(rig->client.ep, NULL, NULL, &idle));
+}
+
 static void unsignalled_completions_start_no_upcall(struct rig *rig)
 {
 	struct dat_ep_attr attr = {
@@ -184,21 +196,21 @@ static void unsignalled_completions_start_no_upcall(struct rig *rig)
 	struct side *side = &rig->client;
 	atomic_t seen = ATOMIC_INIT(0);
 	struct dat_upcall_object upcall = { &seen, count_event };
-	unsigned long start = jiffies;
-	bool idle = false;
 
 	side->ep = new_ep(rig, side, &attr);
 	join_sides(rig);
 	OK(dat_evd_modify_upcall(side->requests, DAT_UPCALL_SINGLE_INSTANCE, &upcall));
-	OK(post_recv(&rig->server, 0, 0, 1));
-	OK(post_recv(&rig->server, 0, 0, 2));
-	OK(dat_ep_post_send(side->ep, 0, NULL, cookie(1), DAT_COMPLETION_UNSIGNALLED_FLAG));
-	while (!idle && rig_pause(rig, start))
-		OK(dat_ep_get_status(side->ep, NULL, NULL, &idle));
+	send_unsignalled(rig);
 	msleep(50);
 	EQUAL(atomic_read(&seen), 0);
+	OK(post_recv(&rig->server, 0, 0, 2));
 	OK(post_send(side, 0, 0, 2));
 	await_count(rig, &seen, 2);
+
+	/* Unless they fill the dispatcher, which could then take no event that would start one. */
+	send_unsignalled(rig);
+	OK(dat_evd_resize(side->requests, 1));
+	await_count(rig, &seen, 3);
 	OK(dat_evd_modify_upcall(side->requests, DAT_UPCALL_TEARDOWN, &DAT_UPCALL_NULL));
 }
 
