@@ -125,5 +125,13 @@ def test_limited_members_of_a_partition_cannot_talk(fabric, tmp_path):
          "limited_members_cannot_talk")
 
 
+@pytest.mark.parametrize("opcode, narrow", [("write", "h0"), ("read", "h1")])
+def test_a_link_with_a_smaller_mtu_is_named_as_the_cause(fabric, opcode, narrow):
+    net = fabric("pair", "--no-sm")
+    net.opensm(once=True)
+    net.run(narrow, "ibportstate", "-D", 0, 1, "mtu", 3)
+    play(net, "fault_cases", "path_mtu_above_a_links", OPCODE=opcode)
+
+
 def test_programs_learn_that_the_fabric_has_stopped(fabric):
     play(fabric("pair"), "fault_cases", "fabric_stops")

@@ -92,13 +92,19 @@ static bool acknowledge(struct qp *qp, uint32_t end)
 	return false;
 }
 
+/* Whether the oldest request, or its response, has packets that are too long for a route. */
+static bool is_too_narrow(const struct qp *qp, const struct route *route)
+{
+	return route && route->mtu < qp->mtu && oldest(qp)->size > ib_mtu_bytes(route->mtu);
+}
+
 /* Looks at the far end, as no adapter could, for the reason why it does not answer. */
 static void find_silence(struct qp *qp, char *out, size_t size)
 {
 	const struct path *path = qp_path(qp);
 	const struct segment_qp *far =
 		path && path->peer ? &path->peer->segment->qps[path->peer_index] : NULL;
-	const struct route *back;
+	const struct route *back, *laden;
 	char where[96];
 
 	if (path && !path->arrives)
@@ -134,6 +140,10 @@ static void find_silence(struct qp *qp, char *out, size_t size)
 		snprintf(out, size,
 			 "it expects PSN %#x and we sent %#x; its rq_psn must equal our sq_psn",
 			 far->expected_psn & IB_24_BITS, qp->requester.acked & IB_24_BITS);
+	else if (is_too_narrow(qp,
+			       laden = operations[oldest(qp)->opcode].fetches ? back : path->route))
+		snprintf(out, size, "a link on the way has an MTU of %u, and path_mtu is %u",
+			 ib_mtu_bytes(laden->mtu), ib_mtu_bytes(qp->mtu));
 	else
 		snprintf(out, size, "its packets were lost or late");
 }

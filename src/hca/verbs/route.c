@@ -151,7 +151,7 @@ void path_resolve_back(struct path *path)
 const char *route_explain(const struct route *route, char *out, size_t size)
 {
 	static const char *const causes[] = {
-		[FABRIC_ARRIVES] = "the route ends, with another GID or a smaller MTU, at",
+		[FABRIC_ARRIVES] = "the route ends, with another GID, at",
 		[FABRIC_PORT_NOT_ACTIVE] = "the link is not active at",
 		[FABRIC_NO_ROUTE] = "there is no forwarding entry at",
 		[FABRIC_WRONG_PORT] = "the route ends, with another LID, at",

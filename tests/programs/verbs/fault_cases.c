@@ -223,6 +223,23 @@ static void limited_members_cannot_talk(void)
 	meet();
 }
 
+/* The harness has lowered the MTU of one direction to 1024. OPCODE needs that direction. */
+static void path_mtu_above_a_links(void)
+{
+	enum ibv_wr_opcode opcode =
+		strcmp(getenv("OPCODE"), "read") ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+
+	join((struct options){ .timeout = 6 });
+	if (active) {
+		post(opcode, 0, 1024);
+		complete(IBV_WC_SUCCESS);
+		post(opcode, 0, 1025);
+		complete(IBV_WC_RETRY_EXC_ERR);
+		expect_log("a link on the way has an MTU of 1024, and path_mtu is 4096");
+	}
+	meet();
+}
+
 static void fabric_stops(void)
 {
 	join((struct options){ 0 });
@@ -243,6 +260,7 @@ const struct test_case cases[] = {
 	CASE(only_cable_pulled),
 	CASE(nothing_passes),
 	CASE(limited_members_cannot_talk),
+	CASE(path_mtu_above_a_links),
 	CASE(fabric_stops),
 	{ NULL, NULL },
 };
