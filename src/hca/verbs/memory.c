@@ -9,6 +9,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum {
@@ -119,9 +120,10 @@ int command_dealloc_pd(struct command *command)
 /* Nothing is really locked, and the usual limit is small, so it applies only on request. */
 static int check_lock_limit(uint64_t size)
 {
+	const char *setting = getenv("WEFT_MEMLOCK");
 	struct rlimit limit;
 
-	if (!getenv("WEFT_MEMLOCK") || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	if (!setting || strcmp(setting, "1") != 0 || getrlimit(RLIMIT_MEMLOCK, &limit) ||
 	    (size <= limit.rlim_cur && locked_bytes <= limit.rlim_cur - size))
 		return 0;
 	return refuse(-ENOMEM,

@@ -2,6 +2,8 @@
 /* The specification's rules, and what the log says when a program breaks them. */
 #include "side.h"
 
+#include <sys/resource.h>
+
 /* The active side's request fails, and both queue pairs with it. */
 static void is_refused(enum ibv_wr_opcode opcode, size_t offset, uint32_t size,
 		       enum ibv_wc_status status, const char *why)
@@ -397,6 +399,17 @@ static void refused_calls(void)
 	CHECK(ibv_dealloc_pd(me.pd) == EBUSY && ibv_destroy_cq(me.cq) == EBUSY);
 }
 
+static void lock_limit_on_request(void)
+{
+	set_up((struct options){ 0 });
+	CHECK(!setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 0 }));
+	setenv("WEFT_MEMLOCK", "0", true);
+	CHECK(ibv_reg_mr(me.pd, me.buffer, 4096, 0));
+	setenv("WEFT_MEMLOCK", "1", true);
+	CHECK(!ibv_reg_mr(me.pd, me.buffer, 4096, 0) && errno == ENOMEM);
+	expect_log("4096 more bytes would pass the memlock limit of 0");
+}
+
 const struct test_case cases[] = {
 	CASE(write_past_the_region),
 	CASE(read_before_the_region),
@@ -423,5 +436,6 @@ const struct test_case cases[] = {
 	CASE(window_invalidated_by_a_send),
 	CASE(missing_features),
 	CASE(refused_calls),
+	CASE(lock_limit_on_request),
 	{ NULL, NULL },
 };
