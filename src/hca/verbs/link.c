@@ -190,6 +190,8 @@ void link_reap(void)
 
 void link_drop_peer(struct peer *peer)
 {
+	/* Collecting its debt can fail a queue pair, whose last answer leaves the peer unrung. */
+	link_flush();
 	unstall(peer);
 	link_discard_held(peer);
 }

@@ -27,6 +27,7 @@ void requester_fail(struct qp *qp, enum ibv_wc_status status)
 	qp_set_state(qp, IBV_QPS_SQE);
 	send_queue_flush(qp);
 	requester->acked = requester->psn = requester->unassigned;
+	requester->next_member = 0;
 }
 
 void requester_retire(struct qp *qp)
