@@ -52,8 +52,10 @@ struct hca_private_fd {
 int hca_private_fd_adopt(struct hca_private_fd *private, int fd);
 void hca_private_fd_close(struct hca_private_fd *private);
 
-/* The openers of /dev/infiniband/NAME<number>. Each returns a descriptor or a negative errno. */
-int uverbs_open(unsigned number, int flags);
-int umad_device_open(unsigned number, int flags);
-int issm_open(unsigned number, int flags);
-int ucma_open(unsigned number, int flags);
+/*
+ * Opens /dev/infiniband/NAME<number>, which fstat() is to show as `device`. Returns a descriptor
+ * or a negative errno.
+ */
+typedef int hca_opener(unsigned number, dev_t device, int flags);
+
+hca_opener uverbs_open, umad_device_open, issm_open, ucma_open;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "hca/path.h"
 
+#include "fabric/shared/umad.h"
 #include "hca/control.h"
-#include "hca/file.h"
 #include "hca/libc.h"
 
 #include <fcntl.h>
@@ -11,11 +11,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
-
-#pragma weak uverbs_open
-#pragma weak umad_device_open
-#pragma weak issm_open
-#pragma weak ucma_open
 
 #define DEVICE_FOLDER "/dev/infiniband"
 
@@ -31,13 +26,13 @@ static const struct emulated_folder {
 
 static const struct device_kind {
 	const char *name;
-	int (*open)(unsigned number, int flags);
+	hca_opener *open;
 	unsigned major, first_minor;
 	bool numbered;
 } device_kinds[] = {
-	{ "uverbs", uverbs_open, 231, 192, true },
-	{ "umad", umad_device_open, 231, 0, true },
-	{ "issm", issm_open, 231, 64, true },
+	{ "uverbs", uverbs_open, FABRIC_DEVICE_MAJOR, 192, true },
+	{ "umad", umad_device_open, FABRIC_DEVICE_MAJOR, 0, true },
+	{ "issm", issm_open, FABRIC_DEVICE_MAJOR, FABRIC_ISSM_MINOR, true },
 	{ "rdma_cm", ucma_open, 10, 58, false },
 };
 
@@ -90,7 +85,11 @@ static bool append(char *out, size_t size, size_t *length, const char *text, siz
 	return true;
 }
 
-bool hca_path_normalize(const char *path, char *out, size_t size)
+/*
+ * Copies `path` without "//", "." and ".." up to the emulated folder in it, and the rest, which
+ * may hold symbolic links, as it is. False if it leads into no such folder or does not fit.
+ */
+static bool normalize(const char *path, char *out, size_t size)
 {
 	size_t length = 0;
 
@@ -158,7 +157,7 @@ __attribute__((noinline)) static bool redirect(struct hca_path *redirected, int 
 				path += length;
 		}
 	}
-	if (!hca_path_normalize(path, normal, sizeof(normal)))
+	if (!normalize(path, normal, sizeof(normal)))
 		return false;
 	length = write_root(redirected->real, HCA_PATH_MAX);
 	if (!length || !append(redirected->real, HCA_PATH_MAX, &length, normal, strlen(normal)))
@@ -199,7 +198,7 @@ bool hca_path_device(const struct hca_path *redirected, struct hca_device *devic
 	for (size_t i = 0; i < ARRAY_SIZE(device_kinds); i++) {
 		const struct device_kind *kind = &device_kinds[i];
 
-		if (!kind->open || !has_prefix(name, kind->name))
+		if (!has_prefix(name, kind->name))
 			continue;
 		device->open = kind->open;
 		device->number =

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "hca/file.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
@@ -24,14 +26,8 @@ const char *hca_path_redirect(struct hca_path *redirected, int directory, const 
 /* The reverse, in place, for a path that libc made from `redirected`. Others stay as they are. */
 void hca_path_restore(const struct hca_path *redirected, char *real);
 
-/*
- * Copies `path` without "//", "." and ".." up to the emulated folder in it, and the rest, which
- * may hold symbolic links, as it is. False if it leads into no such folder or does not fit.
- */
-bool hca_path_normalize(const char *path, char *out, size_t size);
-
 struct hca_device {
-	int (*open)(unsigned number, int flags);
+	hca_opener *open;
 	unsigned number;
 	dev_t id;
 };

@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum {
@@ -286,7 +285,7 @@ static void ucma_release(struct hca_file *file)
 
 static const struct hca_file_ops ucma_ops = { .write = ucma_write, .release = ucma_release };
 
-int ucma_open(UNUSED unsigned number, int flags)
+int ucma_open(UNUSED unsigned number, dev_t device, int flags)
 {
 	struct ucma_file *file = calloc(1, sizeof(*file));
 	struct hca_call call = { .service = FABRIC_CM, .op = CM_OP_OPEN };
@@ -295,7 +294,7 @@ int ucma_open(UNUSED unsigned number, int flags)
 	if (!file)
 		return -ENOMEM;
 	file->file.ops = &ucma_ops;
-	file->file.device = makedev(10, 58);
+	file->file.device = device;
 	call.reply = &file->handle;
 	call.reply_size = sizeof(file->handle);
 	rc = hca_call(&call);

@@ -27,7 +27,7 @@ static int open_emulated(const struct hca_path *redirected, int flags)
 	if (!(flags & (O_PATH | O_DIRECTORY)) && hca_path_device(redirected, &device)) {
 		if (libc(access)(redirected->real, F_OK))
 			return -1;
-		return (int)libc_result(device.open(device.number, flags));
+		return (int)libc_result(device.open(device.number, device.id, flags));
 	}
 	/* The tree is the daemon's to write, and all of the host's programs share it. */
 	if ((flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)))

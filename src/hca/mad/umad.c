@@ -11,7 +11,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 /* In the channel's memory, since forks share it as they would the kernel's file. */
@@ -206,7 +205,7 @@ static void umad_release(struct hca_file *base)
 	free(umad_of(base));
 }
 
-int umad_device_open(unsigned number, int flags)
+int umad_device_open(unsigned number, dev_t device, int flags)
 {
 	static const struct hca_file_ops ops = { .read = umad_read,
 						 .write = umad_write,
@@ -231,7 +230,7 @@ int umad_device_open(unsigned number, int flags)
 		return fd;
 	}
 	file->file.ops = &ops;
-	file->file.device = makedev(FABRIC_DEVICE_MAJOR, number);
+	file->file.device = device;
 	file->state = (struct umad_state *)file->channel->owner_words;
 	rc = hca_file_install(&file->file, fd);
 	if (rc) {
@@ -255,7 +254,7 @@ static int await_turn(int fd)
 	return count > 0 ? 0 : count < 0 && errno == EINTR ? -EINTR : -ENODEV;
 }
 
-int issm_open(unsigned number, int flags)
+int issm_open(unsigned number, dev_t device, int flags)
 {
 	static const struct hca_file_ops ops = { .release = issm_release };
 	struct fabric_umad_open request = { .number = number,
@@ -279,7 +278,7 @@ int issm_open(unsigned number, int flags)
 	if (!file)
 		goto err_close;
 	file->ops = &ops;
-	file->device = makedev(FABRIC_DEVICE_MAJOR, FABRIC_ISSM_MINOR + number);
+	file->device = device;
 	rc = hca_file_install(file, call.fds[0]);
 	if (rc)
 		goto err_close;

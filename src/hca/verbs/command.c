@@ -8,11 +8,8 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 enum {
-	UVERBS_MAJOR = 231,
-	UVERBS_FIRST_MINOR = 192,
 	BUFFER_SIZE = 1024
 };
 
@@ -138,7 +135,7 @@ static const struct hca_file_ops file_ops = {
 	.release = release,
 };
 
-int uverbs_open(unsigned number, int flags)
+int uverbs_open(unsigned number, dev_t device, int flags)
 {
 	struct context *context;
 	int fd, rc;
@@ -147,7 +144,7 @@ int uverbs_open(unsigned number, int flags)
 	context = context_create(number, &file_ops);
 	if (!context)
 		return -errno;
-	context->file.device = makedev(UVERBS_MAJOR, UVERBS_FIRST_MINOR + number);
+	context->file.device = device;
 	fd = hooks_open_unused_queue(flags & O_CLOEXEC);
 	rc = fd < 0 ? fd : hca_file_install(&context->file, fd);
 	if (!rc)
