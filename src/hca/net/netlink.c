@@ -7,6 +7,7 @@
  */
 #include "hca/net/netlink.h"
 
+#include "base/span.h"
 #include "fabric/shared/address.h"
 #include "hca/libc.h"
 #include "hca/net/interface.h"
@@ -174,24 +175,6 @@ bool netlink_is_route_socket(int fd)
 	return protocol == NETLINK_ROUTE;
 }
 
-/* Copies between a flat buffer and a message's parts. Returns the parts' whole size. */
-static size_t copy_parts(const struct msghdr *message, void *flat, size_t size, bool into_parts)
-{
-	size_t done = 0;
-
-	for (size_t i = 0; i < message->msg_iovlen; i++) {
-		const struct iovec *part = &message->msg_iov[i];
-		size_t length = done < size ? MIN(part->iov_len, size - done) : 0;
-
-		if (length && into_parts)
-			memcpy(part->iov_base, (char *)flat + done, length);
-		else if (length)
-			memcpy((char *)flat + done, part->iov_base, length);
-		done += part->iov_len;
-	}
-	return done;
-}
-
 static const struct interface *named_link(const struct request *request)
 {
 	int size = (int)MIN(request->header.nlmsg_len, sizeof(*request)) -
@@ -235,14 +218,15 @@ bool netlink_send(int fd, const struct msghdr *message, int flags, ssize_t *resu
 {
 	struct request request;
 	struct nlmsghdr *header = &request.header;
-	size_t size;
+	struct span parts;
 
 	/* Other sockets' data is not ours to read: a bad pointer must give EFAULT. */
 	if (likely(!may_be_marked(fd)) || !netlink_is_route_socket(fd))
 		return false;
 	memset(&request, 0, sizeof(request));
-	size = copy_parts(message, &request, sizeof(request), false);
-	if (size <= sizeof(*header) || header->nlmsg_len > size ||
+	parts = span_of(message->msg_iov, message->msg_iovlen);
+	span_gather(&request, span_slice(parts, 0, MIN(parts.length, sizeof(request))));
+	if (parts.length <= sizeof(*header) || header->nlmsg_len > parts.length ||
 	    (header->nlmsg_type != RTM_GETLINK && header->nlmsg_type != RTM_GETADDR) ||
 	    !net_own_host())
 		return false;
@@ -256,7 +240,7 @@ bool netlink_send(int fd, const struct msghdr *message, int flags, ssize_t *resu
 	if (*result < 0)
 		netlink_questions--;
 	else
-		*result = (ssize_t)size;
+		*result = (ssize_t)parts.length;
 	return true;
 }
 
@@ -268,7 +252,8 @@ static bool quotes_a_question(const struct refusal *refusal, ssize_t size)
 
 ssize_t netlink_receive(int fd, struct msghdr *message, int flags)
 {
-	size_t count = message->msg_iovlen, room;
+	size_t count = message->msg_iovlen;
+	struct span room;
 	struct refusal refusal;
 	struct answer answer;
 	ssize_t size = libc(recv)(fd, &refusal, sizeof(refusal), (flags & MSG_DONTWAIT) | MSG_PEEK);
@@ -286,10 +271,12 @@ ssize_t netlink_receive(int fd, struct msghdr *message, int flags)
 	if (!(flags & MSG_PEEK))
 		netlink_questions--;
 	compose(&answer, &refusal);
-	room = copy_parts(message, answer.bytes, answer.size, true);
-	if (room >= answer.size)
+	room = span_of(message->msg_iov, count);
+	room.length = MIN(room.length, answer.size);
+	span_scatter(room, answer.bytes);
+	if (room.length == answer.size)
 		message->msg_flags &= ~MSG_TRUNC;
-	return (ssize_t)(flags & MSG_TRUNC ? answer.size : MIN(room, answer.size));
+	return (ssize_t)(flags & MSG_TRUNC ? answer.size : room.length);
 }
 
 INTERPOSE(ssize_t, recvmsg, int fd, struct msghdr *message, int flags)

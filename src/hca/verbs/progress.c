@@ -5,6 +5,7 @@
  * no polling and no work in flight it sleeps until a peer or the daemon wakes it.
  */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "hca/control.h"
 #include "hca/verbs/debt.h"
 #include "hca/verbs/device.h"
@@ -14,7 +15,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 
 #define TICK_NS NS_PER_MS
 /* Waiting this long for the next piece of a stream is cheaper than being woken for it. */
@@ -228,8 +228,7 @@ static void sleep_until_needed(struct thread *thread, bool left_to_program)
 	struct segment *segment = engine.segment;
 	uint64_t wake_at_ns =
 		MIN(engine.scan_at_ns, engine.ticking ? thread->tick_at_ns : thread->watch_at_ns);
-	struct timespec deadline = { .tv_sec = (time_t)(wake_at_ns / NS_PER_S),
-				     .tv_nsec = (long)(wake_at_ns % NS_PER_S) };
+	struct timespec deadline = clock_timespec(wake_at_ns);
 	uint32_t was = atomic_exchange(&segment->attention, attention);
 
 	/* Peers that found us awake did not ring, so what they sent is ours to handle. */
@@ -254,7 +253,6 @@ static void *run(void *started)
 	static struct segment_life life;
 	struct thread thread = { 0 };
 
-	pthread_setname_np(pthread_self(), "weft-adapter");
 	segment_show_life(engine.segment, &life);
 	sem_post(started);
 	pthread_mutex_lock(&engine.lock);
@@ -280,22 +278,17 @@ static void *run(void *started)
 
 int progress_start(void)
 {
-	sigset_t all, previous;
 	pthread_t thread;
 	sem_t started;
 	int rc;
 
 	sem_init(&started, 0, 0);
-	/* The program's signals are for the program's threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	rc = pthread_create(&thread, NULL, run, &started);
+	rc = thread_start(&thread, "weft-adapter", run, &started);
 	if (!rc) {
 		pthread_detach(thread);
 		while (sem_wait(&started) && errno == EINTR)
 			;
 	}
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 	sem_destroy(&started);
-	return -rc;
+	return rc;
 }

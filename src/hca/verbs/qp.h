@@ -20,7 +20,7 @@ struct requester {
 	uint8_t retries, not_ready_retries; /* used since the last progress */
 	bool paused;			    /* until the deadline, after receiver-not-ready */
 	bool recovering;		    /* it has gone back for a lost response */
-	bool probing;			    /* the deadline has passed; see requester_expire() */
+	bool probing;			    /* the deadline has passed; see peer_is_behind() */
 	uint32_t probe;
 	uint32_t next_member; /* of the group to which a datagram is half sent */
 	uint64_t deadline_ns; /* 0 until the next look at the timers sets it */
