@@ -2,6 +2,7 @@
 #include "hca/verbs/proc.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -36,6 +37,16 @@ enum proc_activity proc_thread_activity(pid_t pid, pid_t thread)
 	if (!name_end || strlen(name_end) < 3)
 		return PROC_UNSEEN;
 	return name_end[2] == 'R' || name_end[2] == 'D' ? PROC_BUSY : PROC_RESTING;
+}
+
+/* A main thread that has ended has no program, but still has its entry beside "." and "..". */
+bool proc_is_last_thread(void)
+{
+	struct stat threads;
+	char first;
+
+	return readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT &&
+	       !stat("/proc/self/task", &threads) && threads.st_nlink == 4;
 }
 
 /* A line is "START-END RIGHTS OFFSET MAJOR:MINOR INODE PATH". */

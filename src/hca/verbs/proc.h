@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* What /proc says of other processes. None of these calls is a cancellation point. */
+/* What /proc says of this process and others. None of these calls is a cancellation point. */
 #pragma once
 
 #include "base/util.h"
@@ -14,6 +14,9 @@ enum proc_activity {
 };
 
 enum proc_activity proc_thread_activity(pid_t pid, pid_t thread);
+
+/* Whether the main thread has ended, and the caller is the only one left. Opens no descriptor. */
+bool proc_is_last_thread(void);
 
 struct proc_mapping {
 	uintptr_t start, end;

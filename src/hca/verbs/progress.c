@@ -10,11 +10,13 @@
 #include "hca/verbs/debt.h"
 #include "hca/verbs/device.h"
 #include "hca/verbs/link.h"
+#include "hca/verbs/proc.h"
 #include "hca/verbs/qp.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <stdlib.h>
 
 #define TICK_NS NS_PER_MS
 /* Waiting this long for the next piece of a stream is cheaper than being woken for it. */
@@ -164,7 +166,7 @@ void progress_wake_by(uint64_t when_ns)
 
 struct thread {
 	uint64_t tick_at_ns;
-	uint64_t watch_at_ns; /* a daemon that is killed sends no notice */
+	uint64_t watch_at_ns; /* for the ends that send no notice */
 	uint32_t polls;	      /* at the last tick */
 	uint32_t notices;
 	bool rung;
@@ -185,6 +187,18 @@ static void tick(struct thread *thread, uint64_t now_ns)
 	thread->tick_at_ns = now_ns + TICK_NS;
 }
 
+static void watch(void)
+{
+	if (hca_is_cut_off())
+		contexts_check_ports();
+	/* After pthread_exit() in main(), a process ends with its last thread. Ours must not count.
+	 */
+	if (proc_is_last_thread()) {
+		engine_unlock();
+		exit(EXIT_SUCCESS);
+	}
+}
+
 static void keep_house(struct thread *thread, uint64_t now_ns)
 {
 	uint32_t notices = engine.segment->notices;
@@ -196,8 +210,7 @@ static void keep_house(struct thread *thread, uint64_t now_ns)
 	}
 	if (now_ns >= thread->watch_at_ns) {
 		thread->watch_at_ns = now_ns + NS_PER_S;
-		if (hca_is_cut_off())
-			contexts_check_ports();
+		watch();
 	}
 	if (now_ns >= thread->tick_at_ns)
 		tick(thread, now_ns);

@@ -2,6 +2,7 @@
 /* Peers that stop, die or fork at the worst moment. */
 #include "side.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -214,6 +215,23 @@ static void child_leaves_the_connection_alone(void)
 	CHECK(holds(me.buffer, 100, 1));
 }
 
+/* It outlasts the adapter's look, once a second, at whether the program is still there. */
+static void *pass_late(void *unused)
+{
+	usleep(1200000);
+	puts("passed");
+	return unused;
+}
+
+static void process_ends_with_its_last_thread(void)
+{
+	pthread_t thread;
+
+	set_up((struct options){ 0 });
+	CHECK(!pthread_create(&thread, NULL, pass_late, NULL));
+	pthread_exit(NULL);
+}
+
 const struct test_case cases[] = {
 	CASE(deregister_private_memory),
 	CASE(deregister_shared_memory),
@@ -224,5 +242,6 @@ const struct test_case cases[] = {
 	CASE(datagrams_to_a_stopped_receiver),
 	CASE(receiver_exits_at_once),
 	CASE(child_leaves_the_connection_alone),
+	CASE(process_ends_with_its_last_thread),
 	{ NULL, NULL },
 };
