@@ -250,7 +250,7 @@ static bool quotes_a_question(const struct refusal *refusal, ssize_t size)
 	       (refusal->error.msg.nlmsg_type & QUESTION_MARK_MASK) == QUESTION_MARK;
 }
 
-ssize_t netlink_receive(int fd, struct msghdr *message, int flags)
+static ssize_t netlink_receive(int fd, struct msghdr *message, int flags)
 {
 	size_t count = message->msg_iovlen;
 	struct span room;

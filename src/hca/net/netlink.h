@@ -18,11 +18,9 @@ bool netlink_is_route_socket(int fd);
 /* As sendmsg(), into `*result`. False if the call is the kernel's after all. */
 bool netlink_send(int fd, const struct msghdr *message, int flags, ssize_t *result);
 
-/* Whether to call netlink_receive() in the place of recvmsg(). */
+/* Whether the next message may be an answer of ours, which only the replaced recv() calls give. */
 static inline bool netlink_may_answer(int fd)
 {
 	return unlikely(atomic_load_explicit(&netlink_questions, memory_order_relaxed) > 0) &&
 	       netlink_is_route_socket(fd);
 }
-
-ssize_t netlink_receive(int fd, struct msghdr *message, int flags);
