@@ -4,7 +4,7 @@
 
 #include "fabric/fabric.h"
 
-/* Records a packet, from its LRH through its VCRC. Call it while state->capturing is set. */
+/* Records a packet, from its LRH through its VCRC. Does nothing unless a capture runs. */
 void fabric_capture(struct fabric *fabric, const void *packet, size_t size);
 
 /* Records a MAD as it leaves its sender. */

@@ -189,7 +189,7 @@ static bool take_message(struct channel *channel, size_t available)
 	alignas(8) uint8_t message[SHORT_MAX];
 	uint64_t length;
 
-	if (available > CHANNEL_RING_SIZE || available % 8 || !channel->ops->message)
+	if (available > CHANNEL_RING_SIZE || available % 8)
 		return break_channel(channel);
 	if (channel->partial)
 		return take_piece(channel, available);

@@ -8,8 +8,7 @@
 struct channel;
 
 struct channel_ops {
-	/* A message from the program, aligned to 8 bytes, which the callee may change. May be NULL.
-	 */
+	/* A message from the program, aligned to 8 bytes, which the callee may change. */
 	void (*message)(void *context, void *message, size_t size);
 	/* The file's last descriptor has closed, in every process. Call channel_destroy(). */
 	void (*closed)(void *context);

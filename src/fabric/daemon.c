@@ -39,7 +39,7 @@ void fabric_settle_traffic(struct fabric *fabric)
 		return;
 	fabric->settled = true;
 	for (unsigned i = 0; i < fabric->services_started; i++) {
-		if (fabric_services[i] && fabric_services[i]->settle_traffic)
+		if (fabric_services[i]->settle_traffic)
 			fabric_services[i]->settle_traffic(fabric);
 	}
 }
@@ -53,7 +53,7 @@ void fabric_port_changed(struct fabric *fabric, uint32_t port, unsigned events)
 		return;
 	sysfs_update_port(fabric, port);
 	for (unsigned i = 0; events && i < fabric->services_started; i++) {
-		if (fabric_services[i] && fabric_services[i]->port_changed)
+		if (fabric_services[i]->port_changed)
 			fabric_services[i]->port_changed(fabric, port, events);
 	}
 }
@@ -76,7 +76,7 @@ static int start_services(struct fabric *fabric)
 {
 	for (; fabric->services_started < FABRIC_SERVICE_COUNT; fabric->services_started++) {
 		const struct fabric_service_ops *ops = fabric_services[fabric->services_started];
-		int rc = ops && ops->start ? ops->start(fabric) : 0;
+		int rc = ops->start ? ops->start(fabric) : 0;
 
 		if (rc)
 			return rc;
@@ -211,7 +211,7 @@ void fabric_destroy(struct fabric *fabric)
 	while (fabric->services_started) {
 		const struct fabric_service_ops *ops = fabric_services[--fabric->services_started];
 
-		if (ops && ops->stop)
+		if (ops->stop)
 			ops->stop(fabric);
 	}
 	manager_stop(fabric);

@@ -66,9 +66,6 @@ struct fabric_request {
 	uint8_t op;
 	const void *body; /* aligned to 8 bytes */
 	size_t size;
-	/* Descriptors that came with it. Set one to -1 to keep it; the rest are closed. */
-	int fds[FABRIC_FDS_MAX];
-	unsigned fd_count;
 
 	void *reply;	   /* room for FABRIC_BODY_MAX bytes, aligned to 8, not zeroed */
 	size_t reply_size; /* starts as 0 */
@@ -81,7 +78,7 @@ enum {
 	FABRIC_BODY_MAX = FABRIC_MESSAGE_MAX - sizeof(struct fabric_header)
 };
 
-/* Every member may be NULL. */
+/* Every member but `request` may be NULL. */
 struct fabric_service_ops {
 	/* Services start in the order of enum fabric_service, and stop after every client is gone.
 	 */
@@ -103,8 +100,7 @@ struct fabric_service_ops {
 };
 
 extern const struct fabric_service_ops fabric_core_service, fabric_mad_service;
-extern const struct fabric_service_ops fabric_verbs_service __attribute__((weak));
-extern const struct fabric_service_ops fabric_cm_service __attribute__((weak));
+extern const struct fabric_service_ops fabric_verbs_service, fabric_cm_service;
 
 /* Indexed by enum fabric_service. */
 extern const struct fabric_service_ops *const fabric_services[FABRIC_SERVICE_COUNT];

@@ -147,13 +147,11 @@ int manager_start(struct fabric *fabric, const struct manager_plan *plan, struct
 	return 0;
 }
 
-bool manager_describe(const struct fabric *fabric, uint32_t *adapter, pid_t *pid)
+pid_t manager_pid_on(const struct fabric *fabric, uint32_t adapter)
 {
-	if (!fabric->manager)
-		return false;
-	*adapter = fabric->manager->plan.adapter;
-	*pid = fabric->manager->pid;
-	return true;
+	const struct manager *manager = fabric->manager;
+
+	return manager && manager->plan.adapter == adapter ? manager->pid : 0;
 }
 
 void manager_dismiss(struct fabric *fabric)

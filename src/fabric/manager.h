@@ -18,8 +18,8 @@ int manager_start(struct fabric *fabric, const struct manager_plan *plan, struct
 /* For the loop: notices that the last port has become active. */
 void manager_check_progress(struct fabric *fabric);
 
-/* False if none was started. `*pid` is 0 once it has ended. */
-bool manager_describe(const struct fabric *fabric, uint32_t *adapter, pid_t *pid);
+/* Its process, if it runs on that adapter. Otherwise 0. */
+pid_t manager_pid_on(const struct fabric *fabric, uint32_t adapter);
 
 /* Asks it to end; manager_stop() then waits for that, and kills it if need be. */
 void manager_dismiss(struct fabric *fabric);

@@ -45,7 +45,6 @@ fabric_sources += files(
   'tcp_ports.c',
 )
 fabric_lib = static_library('fabric', fabric_sources, dependencies: fabric_deps)
-# Whole, because the table of services names some of them weakly.
-fabric_dep = declare_dependency(link_whole: fabric_lib, dependencies: fabric_deps)
+fabric_dep = declare_dependency(link_with: fabric_lib, dependencies: fabric_deps)
 
 subdir('relay')

@@ -4,7 +4,7 @@
 
 #include "fabric/fabric.h"
 
-/* Fills in `state` and what points into it. Ports are left down, for sma_start(). */
+/* Fills in `state` and what points into it. Ports are left down, for devices_start(). */
 int publish_start(struct fabric *fabric, struct error *error);
 void publish_stop(struct fabric *fabric);
 

@@ -133,28 +133,25 @@ static json_t *links_json(const struct fabric *fabric)
 			 counts[IB_PORT_DOWN]);
 }
 
+static json_t *manager_json(const struct fabric *fabric, const struct fabric_port *port)
+{
+	const struct fabric_host *host = &fabric->hosts[fabric->nodes[port->node].host];
+	pid_t pid = manager_pid_on(fabric, port->node);
+
+	return json_pack("{so so si sb so}", "host", report_text(host->name), "port_guid",
+			 guid_json(port->guids[0]), "lid", port->lid, "master",
+			 port->lid && port->lid == port->sm_lid, "pid",
+			 pid ? json_integer(pid) : json_null());
+}
+
 /* Every port that a manager has open, whoever started it. */
 static json_t *managers_json(const struct fabric *fabric)
 {
 	json_t *managers = json_array();
-	uint32_t own_adapter = FABRIC_NONE;
-	pid_t pid = 0;
 
-	manager_describe(fabric, &own_adapter, &pid);
-	for (uint32_t i = 0; i < fabric->topo->port_count; i++) {
-		const struct fabric_port *port = &fabric->ports[i];
-
-		if (port->capabilities & IB_CAP_IS_SM)
-			json_array_append_new(
-				managers,
-				json_pack(
-					"{so so si sb so}", "host",
-					report_text(
-						fabric->hosts[fabric->nodes[port->node].host].name),
-					"port_guid", guid_json(port->guids[0]), "lid", port->lid,
-					"master", port->lid && port->lid == port->sm_lid, "pid",
-					pid && port->node == own_adapter ? json_integer(pid)
-									 : json_null()));
+	for (uint32_t port = 0; port < fabric->topo->port_count; port++) {
+		if (fabric->ports[port].capabilities & IB_CAP_IS_SM)
+			json_array_append_new(managers, manager_json(fabric, &fabric->ports[port]));
 	}
 	return managers;
 }

@@ -16,7 +16,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-
 #include <unistd.h>
 
 enum {
@@ -200,7 +199,7 @@ static void close_connection(struct connection *connection)
 
 	if (client->view.process) {
 		for (int i = FABRIC_SERVICE_COUNT - 1; i >= 0; i--) {
-			if (fabric_services[i] && fabric_services[i]->client_gone)
+			if (fabric_services[i]->client_gone)
 				fabric_services[i]->client_gone(client);
 		}
 		map_remove(&client->fabric->server->by_process, client->view.process);
@@ -215,8 +214,7 @@ static int dispatch(uint8_t service, struct fabric_request *request)
 {
 	if (service != FABRIC_CORE && !request->client->view.process)
 		return -EPROTO;
-	if (service >= FABRIC_SERVICE_COUNT || !fabric_services[service] ||
-	    !fabric_services[service]->request)
+	if (service >= FABRIC_SERVICE_COUNT)
 		return -EOPNOTSUPP;
 	return fabric_services[service]->request(request);
 }
@@ -229,12 +227,11 @@ static int serve(struct connection *connection, struct message *message)
 		.op = message->header.op,
 		.body = message->body,
 		.size = message->size,
-		.fd_count = message->fd_count,
 		.reply = connection->client.fabric->server->reply,
 	};
 	int rc = 0;
 
-	memcpy(request.fds, message->fds, sizeof(request.fds));
+	message_close_fds(message->fds, message->fd_count);
 	connection->client.fabric->settled = false;
 	message->header.status = dispatch(message->header.service, &request);
 	message->body = request.reply;
@@ -243,7 +240,6 @@ static int serve(struct connection *connection, struct message *message)
 	memcpy(message->fds, request.reply_fds, sizeof(message->fds));
 	if (!(message->header.flags & FABRIC_NO_REPLY))
 		rc = message_send(connection->fd, message);
-	message_close_fds(request.fds, request.fd_count);
 	message_close_fds(request.reply_fds, request.reply_fd_count);
 	return rc;
 }

@@ -3,11 +3,11 @@
 
 #include <stdlib.h>
 
-/* One command in progress. `id` is the id that the reply describes, if any. */
 enum {
 	HANDLES_LEAST = 1023
 };
 
+/* One command in progress. `id` is the id that the reply describes, if any. */
 struct call {
 	struct cm_file *file;
 	struct cm_id *id;
@@ -280,8 +280,7 @@ static int cm_request(struct fabric_request *request)
 /* Even a host that runs no program has a kernel, which rejects what nobody listens for. */
 static void on_missing_agent(struct fabric *fabric, uint32_t port)
 {
-	if (fabric->services[FABRIC_CM] && !fabric_on_switch(fabric, port))
-		cm_port_get(fabric->services[FABRIC_CM], port);
+	cm_port_get(fabric->services[FABRIC_CM], port);
 }
 
 static void cm_port_changed(struct fabric *fabric, uint32_t index, unsigned events)
@@ -289,7 +288,7 @@ static void cm_port_changed(struct fabric *fabric, uint32_t index, unsigned even
 	const unsigned resets =
 		1U << FABRIC_EVENT_ERROR | 1U << FABRIC_EVENT_LID | 1U << FABRIC_EVENT_REREGISTER;
 	struct cm *cm = fabric->services[FABRIC_CM];
-	struct cm_port *port = cm && (events & resets) ? map_get_pointer(&cm->ports, index) : NULL;
+	struct cm_port *port = events & resets ? map_get_pointer(&cm->ports, index) : NULL;
 
 	if (port)
 		cm_memberships_lost(port);
@@ -317,8 +316,6 @@ static void cm_stop(struct fabric *fabric)
 {
 	struct cm *cm = fabric->services[FABRIC_CM];
 
-	if (!cm)
-		return;
 	cm_drop_early(cm);
 	while (cm->files.count)
 		cm_file_close(any_value(&cm->files));

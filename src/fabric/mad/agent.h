@@ -80,8 +80,9 @@ int mad_send(struct mad_agent *agent, const struct mad_send *send);
 void mad_cancel(struct mad_agent *agent, void *cookie);
 
 /*
- * Called when a request for QP1 reaches a port where no agent wants it, so that a service need
- * not register on every port in advance. If `missing` registers one, it gets the request.
+ * Called when a request for QP1 reaches an adapter's port where no agent wants it, so that a
+ * service need not register on every port in advance. If `missing` registers one, it gets the
+ * request.
  */
 void mad_on_missing_agent(struct fabric *fabric, uint8_t mgmt_class,
 			  void (*missing)(struct fabric *fabric, uint32_t port));

@@ -260,7 +260,7 @@ static void arrive(struct flight *flight)
 		arrive_general(fabric, fabric_end_port(fabric, port), packet);
 	} else if (!fabric_on_switch(fabric, port)) {
 		for (unsigned i = 0; i < fabric->services_started; i++) {
-			if (fabric_services[i] && fabric_services[i]->datagram)
+			if (fabric_services[i]->datagram)
 				fabric_services[i]->datagram(fabric, port, packet);
 		}
 	}

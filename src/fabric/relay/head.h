@@ -22,11 +22,6 @@ struct machine {
 	struct map guests, channels;
 };
 
-static inline struct machine *machine_of(struct neighbour *neighbour)
-{
-	return container_of(neighbour, struct machine, neighbour);
-}
-
 /* Sends the members what has been added to the logs. */
 void head_share_logs(struct relay *relay);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /*
  * Frames, in order and without loss, over libfabric's connected endpoints. Nothing blocks: frames
- * queue until links_flush(). A link that fails is only marked, and its owner closes it.
+ * queue until network_flush(). A link that fails is only marked, and its owner closes it.
  */
 #pragma once
 

@@ -50,11 +50,6 @@ struct local {
 	uint32_t port_events; /* on its adapters so far */
 };
 
-static inline struct member *member_of(struct neighbour *head)
-{
-	return container_of(head, struct member, head);
-}
-
 /* These are in local.c. */
 
 int locals_listen(struct member *member, struct error *error);

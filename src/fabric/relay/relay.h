@@ -64,7 +64,7 @@ struct relay {
 };
 
 struct relay_options {
-	const char *address, *secret_file, *provider;
+	const char *address, *provider;
 };
 
 /* The logs that the head shares, by their names in the state folder. */

@@ -11,7 +11,7 @@
 
 /*
  * Takes the two descriptors of a reply that channel_create() filled. `flags` are open()'s.
- * Returns the file's descriptoror a negative errno.
+ * Returns the file's descriptor, or a negative errno.
  */
 int channel_end_attach(const int *fds, unsigned fd_count, int flags,
 		       struct channel_memory **channel);

@@ -57,8 +57,7 @@ static void settle_traffic(struct fabric *fabric)
 
 static int capture(struct fabric_request *request)
 {
-	if (request->client->fabric->state->capturing)
-		fabric_capture(request->client->fabric, request->body, request->size);
+	fabric_capture(request->client->fabric, request->body, request->size);
 	return 0;
 }
 
@@ -133,12 +132,12 @@ static void client_gone(struct fabric_client *client)
 	verbs_process_end(process);
 }
 
-static void port_changed(struct fabric *fabric, uint32_t port, unsigned events)
+static void port_changed(struct fabric *fabric, uint32_t port, unsigned events UNUSED)
 {
 	uint32_t host = fabric->nodes[fabric->ports[port].node].host;
 
 	list_for_each (struct verbs_process, process, &verbs_service(fabric)->processes, link) {
-		if (events && process->client->view.host == host)
+		if (process->client->view.host == host)
 			station_notify(&process->station);
 	}
 }
