@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
-#include <infiniband/verbs.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -177,23 +176,10 @@ struct datagram {
 	uint8_t icrc[IB_ICRC_SIZE], vcrc[IB_VCRC_SIZE];
 } PACKED;
 
-static void fill_grh(const struct wire_grh *from, struct ibv_grh *grh)
-{
-	*grh = (struct ibv_grh){
-		.version_tclass_flow = htobe32(6U << 28 | (uint32_t)from->traffic_class << 20 |
-					       (from->flow_label & 0xfffff)),
-		.paylen = htobe16(sizeof(struct datagram) - IB_VCRC_SIZE),
-		.next_hdr = IB_GRH_NEXT_BTH,
-		.hop_limit = from->hop_limit,
-	};
-	memcpy(&grh->sgid, from->source_gid, sizeof(grh->sgid));
-	memcpy(&grh->dgid, from->destination_gid, sizeof(grh->dgid));
-}
-
 void capture_mad(struct fabric *fabric, const struct wire_packet *packet)
 {
-	uint8_t bytes[sizeof(struct ib_lrh) + sizeof(struct ibv_grh) + sizeof(struct datagram)];
-	size_t size = sizeof(bytes) - (packet->has_grh ? 0 : sizeof(struct ibv_grh));
+	uint8_t bytes[sizeof(struct ib_lrh) + sizeof(struct ib_grh) + sizeof(struct datagram)];
+	size_t size = sizeof(bytes) - (packet->has_grh ? 0 : sizeof(struct ib_grh));
 	struct ib_lrh lrh = {
 		.vl_version = packet->destination_qpn ? 0 : MANAGEMENT_VL << 4,
 		.sl_next = (uint8_t)(packet->sl << 4 |
@@ -211,9 +197,8 @@ void capture_mad(struct fabric *fabric, const struct wire_packet *packet)
 
 	memcpy(bytes, &lrh, sizeof(lrh));
 	if (packet->has_grh) {
-		struct ibv_grh grh;
+		struct ib_grh grh = wire_encode_grh(&packet->grh);
 
-		fill_grh(&packet->grh, &grh);
 		memcpy(bytes + sizeof(lrh), &grh, sizeof(grh));
 	}
 	memcpy(datagram.mad, packet->bytes, IB_MAD_SIZE);

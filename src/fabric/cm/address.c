@@ -89,10 +89,7 @@ static uint32_t own_port_with_gid(const struct cm_id *id, const void *gid)
 	const struct fabric *fabric = id->cm->fabric;
 
 	for (uint32_t i = 0; i < view->adapter_count; i++) {
-		const struct fabric_node *node = &fabric->nodes[view->adapters[i]];
-
-		for (uint32_t port = node->first_port + 1;
-		     port <= node->first_port + node->port_count; port++) {
+		fabric_for_each_port (port, fabric, view->adapters[i]) {
 			uint8_t own[16];
 
 			fabric_first_gid(&fabric->ports[port], own);

@@ -2,6 +2,7 @@
 #include "fabric/cm/cm.h"
 
 #include "base/clock.h"
+#include "fabric/timer.h"
 
 #include <stdlib.h>
 
@@ -33,7 +34,7 @@ void cm_connection_free(struct cm_connection *connection)
 
 static void set_timer(struct cm_connection *connection)
 {
-	uint64_t deadline_ms = connection->machine.deadline_ms, wait_ms;
+	uint64_t deadline_ms = connection->machine.deadline_ms, now_ms;
 
 	if (deadline_ms == connection->timer_ms)
 		return;
@@ -42,11 +43,8 @@ static void set_timer(struct cm_connection *connection)
 		evtimer_del(connection->timer);
 		return;
 	}
-	wait_ms = clock_now_ms();
-	wait_ms = deadline_ms > wait_ms ? deadline_ms - wait_ms : 0;
-	evtimer_add(connection->timer,
-		    (&(struct timeval){ .tv_sec = (time_t)(wait_ms / 1000),
-					.tv_usec = (long)(wait_ms % 1000 * 1000) }));
+	now_ms = clock_now_ms();
+	timer_start_ms(connection->timer, deadline_ms > now_ms ? deadline_ms - now_ms : 0);
 }
 
 void cm_connection_settle(struct cm_connection *connection)

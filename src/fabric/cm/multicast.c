@@ -92,7 +92,7 @@ static void describe_group(const struct cm_id *id, const struct umad_sa_mcmember
 {
 	struct ib_uverbs_ah_attr *address = &group->ah_attr;
 
-	group->qp_num = 0xffffff;
+	group->qp_num = IB_QPN_MULTICAST;
 	group->qkey = be32toh(record->qkey);
 	*address = (struct ib_uverbs_ah_attr){ .grh.traffic_class = record->tclass,
 					       .dlid = be16toh(record->mlid),

@@ -5,19 +5,7 @@
  */
 #include "fabric/cm/cm.h"
 
-#include <infiniband/umad_sa.h>
-
-/* PathRecord's component mask. */
-enum {
-	BY_SERVICE_ID = 3 << 0,
-	BY_DGID = 1 << 2,
-	BY_SGID = 1 << 3,
-	BY_TRAFFIC_CLASS = 1 << 10,
-	BY_REVERSIBLE = 1 << 11,
-	BY_PATH_COUNT = 1 << 12,
-	BY_PKEY = 1 << 13,
-	BY_QOS_CLASS = 1 << 14,
-};
+#include "ib/sa.h"
 
 int cm_use_path(struct cm_id *id, const struct ibv_path_record *path)
 {
@@ -56,8 +44,8 @@ static int ask_for_path(struct cm_id *id, uint16_t pkey)
 	struct cm_sa_request request = {
 		.method = UMAD_METHOD_GET,
 		.attribute = UMAD_SA_ATTR_PATH_REC,
-		.components =
-			BY_SERVICE_ID | BY_DGID | BY_SGID | BY_REVERSIBLE | BY_PATH_COUNT | BY_PKEY,
+		.components = IB_PATH_BY_SERVICE_ID | IB_PATH_BY_DGID | IB_PATH_BY_SGID |
+			      IB_PATH_BY_REVERSIBLE | IB_PATH_BY_COUNT | IB_PATH_BY_PKEY,
 		.record = &record,
 		.size = sizeof(record),
 		.timeout_ms = id->route_timeout_ms,
@@ -65,10 +53,10 @@ static int ask_for_path(struct cm_id *id, uint16_t pkey)
 
 	if (id->tos && id->shown.source.any.sa_family == AF_INET) {
 		record.qosclass_sl = htobe16((uint16_t)(id->tos << 4));
-		request.components |= BY_QOS_CLASS;
+		request.components |= IB_PATH_BY_QOS_CLASS;
 	} else if (id->tos) {
 		record.tclass = id->tos;
-		request.components |= BY_TRAFFIC_CLASS;
+		request.components |= IB_PATH_BY_TRAFFIC_CLASS;
 	}
 	return cm_sa_ask(id->port, &request, &id->route_query);
 }

@@ -11,7 +11,6 @@
 
 enum {
 	BASIC_QDR = 4,
-	EXT2_XDR = 2,
 	DEFAULT_SUBNET_TIMEOUT = 18,
 	ERROR_THRESHOLD = 8,
 };
@@ -39,8 +38,8 @@ static void reset_rates(struct device_port *port)
 	ib_set(info, IB_PI_SPEED_ENABLED, basic);
 	ib_set(info, IB_PI_EXT_SUPPORTED, extended);
 	ib_set(info, IB_PI_EXT_ENABLED, extended);
-	ib_set(info, IB_PI_EXT2_SUPPORTED, speed == IB_XDR ? EXT2_XDR : 0);
-	ib_set(info, IB_PI_EXT2_ENABLED, speed == IB_XDR ? EXT2_XDR : 0);
+	ib_set(info, IB_PI_EXT2_SUPPORTED, speed == IB_XDR ? DEVICE_EXT2_XDR : 0);
+	ib_set(info, IB_PI_EXT2_ENABLED, speed == IB_XDR ? DEVICE_EXT2_XDR : 0);
 	port->fdr10_enabled = speed == IB_FDR10;
 }
 

@@ -13,6 +13,7 @@ enum {
 	DEVICE_RESPONSE_TIME = 16, /* 4.096 us times 2 to this power */
 	DEVICE_SMP_QUEUE = 8,	   /* requests that a switch's agent can hold */
 	DEVICE_MASK_PORTS = 16,	   /* in one entry of the multicast table */
+	DEVICE_EXT2_XDR = 2,	   /* in PortInfo's second set of extended speeds */
 };
 
 struct device_port {

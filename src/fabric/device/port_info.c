@@ -11,7 +11,6 @@ enum {
 	EXT2_ALL = 7,
 	EXT_NONE = 30, /* and these for no extended speed */
 	EXT2_NONE = 6,
-	EXT2_XDR = 2,
 	VENDOR_FDR10 = 1,
 	PORT_NUMBER_MASK = 0xff,
 };
@@ -22,7 +21,7 @@ static void get_rates(const struct fabric_port *port, struct ib_port_info *info)
 	ib_set(info, IB_PI_SPEED_ACTIVE, 1U << MIN(port->speed, IB_QDR));
 	ib_set(info, IB_PI_EXT_ACTIVE,
 	       port->speed >= IB_FDR ? 1U << (MIN(port->speed, IB_NDR) - IB_FDR) : 0);
-	ib_set(info, IB_PI_EXT2_ACTIVE, port->speed == IB_XDR ? EXT2_XDR : 0);
+	ib_set(info, IB_PI_EXT2_ACTIVE, port->speed == IB_XDR ? DEVICE_EXT2_XDR : 0);
 }
 
 static void port_info_get(const struct sma_request *request, struct ib_port_info *info)

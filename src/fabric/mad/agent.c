@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/mad/layer.h"
 #include "fabric/timer.h"
+#include "ib/sa.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -245,11 +246,9 @@ void mad_address_packet(const struct mad_agent *agent, const struct mad_address 
 	packet->sl = address->sl & 0xf;
 	packet->has_grh = address->has_grh;
 	if (address->has_grh) {
-		__be64 gid[] = { htobe64(port->gid_prefix),
-				 htobe64(port->guids[address->gid_index % FABRIC_GUIDS]) };
-
-		memcpy(packet->grh.source_gid, gid, sizeof(gid));
-		memcpy(packet->grh.destination_gid, address->gid, sizeof(gid));
+		ib_gid_make(packet->grh.source_gid, port->gid_prefix,
+			    port->guids[address->gid_index % FABRIC_GUIDS]);
+		memcpy(packet->grh.destination_gid, address->gid, sizeof(address->gid));
 		packet->grh.flow_label = address->flow_label;
 		packet->grh.traffic_class = address->traffic_class;
 		packet->grh.hop_limit = address->hop_limit;
@@ -398,10 +397,7 @@ static void read_address(const struct fabric_port *port, const struct wire_packe
 	address->hop_limit = UINT8_MAX;
 	memcpy(address->gid, packet->grh.source_gid, sizeof(address->gid));
 	for (unsigned i = 1; i < FABRIC_GUIDS; i++) {
-		__be64 guid = htobe64(port->guids[i]);
-
-		if (guid &&
-		    !memcmp(&guid, packet->grh.destination_gid + sizeof(guid), sizeof(guid)))
+		if (port->guids[i] && port->guids[i] == ib_gid_guid(packet->grh.destination_gid))
 			address->gid_index = i;
 	}
 }

@@ -17,8 +17,7 @@
 
 enum {
 	PACKET_BYTES = 288, /* LRH, BTH, DETH, the MAD and ICRC, as the counters reckon it */
-	GRH_BYTES = 40,
-	ROUNDS = 4, /* of a flush: what was sent, the answers to it, and so on */
+	ROUNDS = 4,	    /* of a flush: what was sent, the answers to it, and so on */
 	SPARES_MAX = 4096,
 };
 
@@ -39,6 +38,16 @@ struct wire {
 	unsigned spare_count;
 	uint64_t round, random;
 };
+
+struct ib_grh wire_encode_grh(const struct wire_grh *from)
+{
+	struct ib_grh grh = ib_grh_make(from->traffic_class, from->flow_label, from->hop_limit,
+					PACKET_BYTES - sizeof(struct ib_lrh));
+
+	memcpy(grh.source_gid, from->source_gid, sizeof(grh.source_gid));
+	memcpy(grh.destination_gid, from->destination_gid, sizeof(grh.destination_gid));
+	return grh;
+}
 
 static struct flight *queue_flight(struct fabric *fabric, uint32_t port)
 {
@@ -131,7 +140,8 @@ static bool cross(struct flight *flight, uint32_t port)
 	struct fabric *fabric = flight->fabric;
 	const struct fabric_port *out = &fabric->ports[port];
 
-	fabric_count_hop(fabric, port, 1, PACKET_BYTES + (flight->packet.has_grh ? GRH_BYTES : 0),
+	fabric_count_hop(fabric, port, 1,
+			 PACKET_BYTES + (flight->packet.has_grh ? sizeof(struct ib_grh) : 0),
 			 false);
 	flight->port = out->peer;
 	flight->delay_us += out->delay_us;

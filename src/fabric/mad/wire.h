@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fabric/fabric.h"
+#include "ib/packet.h"
 #include "ib/smp.h"
 
 struct wire_grh {
@@ -25,6 +26,9 @@ struct wire_packet {
 	bool has_grh;
 	struct wire_grh grh;
 };
+
+/* The header as a MAD carries it on a cable. */
+struct ib_grh wire_encode_grh(const struct wire_grh *grh);
 
 /*
  * Sends a copy of `packet` from an adapter's port or a switch's port 0, counting and capturing

@@ -124,15 +124,6 @@ static bool open_ring(struct verbs_process *process)
 	return process->from_daemon.ring;
 }
 
-static void put_grh(struct ib_grh *grh, const struct wire_grh *from)
-{
-	*grh = ib_grh_make(from->traffic_class, from->flow_label, from->hop_limit,
-			   sizeof(struct ib_bth) + sizeof(struct ib_deth) + IB_MAD_SIZE +
-				   IB_ICRC_SIZE);
-	memcpy(grh->source_gid, from->source_gid, sizeof(grh->source_gid));
-	memcpy(grh->destination_gid, from->destination_gid, sizeof(grh->destination_gid));
-}
-
 void verbs_deliver_mad(struct fabric *fabric, uint32_t port, const struct wire_packet *packet)
 {
 	uint32_t index, grh_size = packet->has_grh ? PACKET_GRH_SIZE : 0;
@@ -158,7 +149,7 @@ void verbs_deliver_mad(struct fabric *fabric, uint32_t port, const struct wire_p
 	if (!payload)
 		return;
 	if (packet->has_grh)
-		put_grh((struct ib_grh *)payload, &packet->grh);
+		*(struct ib_grh *)payload = wire_encode_grh(&packet->grh);
 	memcpy(payload + grh_size, packet->bytes, IB_MAD_SIZE);
 	ring_commit(&process->from_daemon, &header);
 	segment_wake(process->station.segment, false);
