@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/channel.h"
 
+#include "fabric/watch.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -247,9 +248,7 @@ bool channels_sleep(struct fabric *fabric)
 
 bool channel_hung_up(const struct channel *channel)
 {
-	struct pollfd watch = { .fd = channel->fd };
-
-	return poll(&watch, 1, 0) > 0;
+	return watch_hung_up(channel->fd);
 }
 
 static void on_doorbell(evutil_socket_t fd, short what UNUSED, void *context)
@@ -302,9 +301,8 @@ static int open_channel(struct channel *channel, struct fabric_request *request)
 		return -errno;
 	channel->fd = pair[0];
 	request->reply_fds[request->reply_fd_count++] = pair[1];
-	channel->event = event_new(channel->fabric->events, channel->fd, EV_READ | EV_PERSIST,
-				   on_doorbell, channel);
-	if (!channel->event || event_add(channel->event, NULL))
+	channel->event = watch_start(channel->fabric->events, channel->fd, on_doorbell, channel);
+	if (!channel->event)
 		return -ENOMEM;
 	return map_memory(channel, request);
 }

@@ -7,11 +7,11 @@
 #include "fabric/faults.h"
 #include "fabric/folder.h"
 #include "fabric/machines.h"
+#include "fabric/message.h"
 #include "fabric/report.h"
 #include "fabric/server.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -153,13 +153,17 @@ static json_t *run_listen(struct command *command)
 {
 	struct fabric_request *request = command->request;
 	int fd = machines_start(command->fabric, argument(command, "address"), &command->error);
+	int rc;
 
 	if (fd < 0)
 		return NULL;
 	request->reply_fds[request->reply_fd_count++] = fd;
-	request->reply_fds[request->reply_fd_count++] =
-		fcntl(command->fabric->state_fd, F_DUPFD_CLOEXEC, 0);
-	return json_object();
+	rc = message_add_copy(request->reply_fds, &request->reply_fd_count,
+			      command->fabric->state_fd);
+	if (!rc)
+		return json_object();
+	error_set(&command->error, rc, "cannot start to listen: %s", strerror(-rc));
+	return NULL;
 }
 
 static json_t *run_arrive(struct command *command)
@@ -199,6 +203,11 @@ static json_t *run(struct command *command)
 	return NULL;
 }
 
+json_t *commands_refusal(const struct error *error, bool usage)
+{
+	return json_pack("{so sb}", "error", report_text(error->message), "usage", usage);
+}
+
 int commands_answer_file(json_t *answer)
 {
 	char *text = json_dumps(answer, JSON_COMPACT);
@@ -223,9 +232,7 @@ int commands_handle(struct fabric_request *request)
 
 	/* The answer's place, before any descriptor that the command adds. */
 	request->reply_fds[request->reply_fd_count++] = -1;
-	answer = run(&command)
-			 ?: json_pack("{so sb}", "error", report_text(command.error.message),
-				      "usage", command.usage);
+	answer = run(&command) ?: commands_refusal(&command.error, command.usage);
 	json_decref(command.arguments);
 	request->reply_fds[0] = commands_answer_file(answer);
 	return MIN(request->reply_fds[0], 0);

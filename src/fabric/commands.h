@@ -12,5 +12,8 @@
 
 int commands_handle(struct fabric_request *request);
 
+/* The answer of a command that has failed. */
+json_t *commands_refusal(const struct error *error, bool usage);
+
 /* Consumes `answer`. Returns the descriptor of its file, or a negative errno. */
 int commands_answer_file(json_t *answer);

@@ -69,7 +69,7 @@ struct fabric_request {
 
 	void *reply;	   /* room for FABRIC_BODY_MAX bytes, aligned to 8, not zeroed */
 	size_t reply_size; /* starts as 0 */
-	/* Closed once sent, so give a dup() of one that you keep. */
+	/* Closed once sent, so use message_add_copy() for one that you keep. */
 	int reply_fds[FABRIC_FDS_MAX];
 	unsigned reply_fd_count;
 };

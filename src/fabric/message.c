@@ -2,6 +2,7 @@
 #include "fabric/message.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -57,6 +58,16 @@ int message_receive(int fd, struct message *message)
 		return size ? -EPROTO : -ECONNRESET;
 	}
 	message->size = (size_t)size - sizeof(message->header);
+	return 0;
+}
+
+int message_add_copy(int fds[FABRIC_FDS_MAX], unsigned *count, int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0)
+		return -errno;
+	fds[(*count)++] = copy;
 	return 0;
 }
 

@@ -18,5 +18,8 @@ struct message {
 int message_send(int fd, const struct message *message);
 int message_receive(int fd, struct message *message);
 
+/* Appends a duplicate of `fd` to the list. Returns 0 or a negative errno. */
+int message_add_copy(int fds[FABRIC_FDS_MAX], unsigned *count, int fd);
+
 /* Skips those that are -1. */
 void message_close_fds(const int *fds, unsigned count);

@@ -8,6 +8,7 @@
 #include "fabric/machines.h"
 #include "fabric/message.h"
 #include "fabric/sysfs.h"
+#include "fabric/watch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +21,6 @@
 
 enum {
 	EXPLANATION_MAX = 1024,
-	DRAIN_MAX = 4096,	/* more requests than a socket holds */
 	LOG_LINES_MAX = 200000, /* of explanations, so that a failing loop cannot fill the disk */
 };
 
@@ -107,7 +107,7 @@ static int handle_hello(struct fabric_request *request)
 	struct fabric *fabric = client->fabric;
 	const struct fabric_hello *hello = request->body;
 	uint32_t node;
-	int rc, fd;
+	int rc;
 
 	if (request->size != sizeof(*hello) || hello->version != FABRIC_PROTOCOL_VERSION ||
 	    client->view.process)
@@ -120,10 +120,9 @@ static int handle_hello(struct fabric_request *request)
 		     ?: sysfs_show_view(fabric, &client->view);
 	if (rc)
 		return rc;
-	fd = fcntl(fabric->state_fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		return -errno;
-	request->reply_fds[request->reply_fd_count++] = fd;
+	rc = message_add_copy(request->reply_fds, &request->reply_fd_count, fabric->state_fd);
+	if (rc)
+		return rc;
 	rc = map_put_pointer(&fabric->server->by_process, fabric->server->last_process + 1, client);
 	if (rc)
 		return rc;
@@ -267,8 +266,8 @@ static void on_request(evutil_socket_t fd UNUSED, short what UNUSED, void *conte
 void server_drain(struct fabric *fabric)
 {
 	list_for_each_safe (struct connection, connection, &fabric->server->connections, link) {
-		for (int i = 0;
-		     i < DRAIN_MAX && connection->client.view.process && serve_next(connection);
+		for (int i = 0; i < SERVER_DRAIN_MAX && connection->client.view.process &&
+				serve_next(connection);
 		     i++)
 			;
 	}
@@ -288,13 +287,11 @@ static int add_connection(struct fabric *fabric, int fd)
 	connection->client.pid = pid;
 	connection->client.machine = FABRIC_MACHINE_HEAD;
 	connection->fd = fd;
-	connection->event =
-		event_new(fabric->events, fd, EV_READ | EV_PERSIST, on_request, connection);
+	connection->event = watch_start(fabric->events, fd, on_request, connection);
 	if (!connection->event) {
 		free(connection);
 		return -ENOMEM;
 	}
-	event_add(connection->event, NULL);
 	list_append(&fabric->server->connections, &connection->link);
 	return 0;
 }

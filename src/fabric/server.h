@@ -6,7 +6,8 @@
 #include "fabric/folder.h"
 
 enum {
-	SERVER_PROGRAM_SIZE = 17
+	SERVER_PROGRAM_SIZE = 17,
+	SERVER_DRAIN_MAX = 4096, /* more requests than a socket holds */
 };
 
 int server_start(struct fabric *fabric, const struct folder *folder, struct error *error);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/cm/cm.h"
 
-#include <poll.h>
+#include "fabric/watch.h"
+
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -32,11 +33,10 @@ int cm_file_open(struct cm *cm, struct fabric_request *request)
 				  .fd = ends[0] };
 	list_init(&file->ids);
 	list_init(&file->events);
-	file->hangup =
-		event_new(cm->fabric->events, file->fd, EV_READ | EV_PERSIST, on_readable, file);
+	file->hangup = watch_start(cm->fabric->events, file->fd, on_readable, file);
 	if (!file->hangup)
 		goto err_free_file;
-	if (event_add(file->hangup, NULL) || map_put_pointer(&cm->files, file->handle, file))
+	if (map_put_pointer(&cm->files, file->handle, file))
 		goto err_free_event;
 	memcpy(request->reply, &file->handle, sizeof(file->handle));
 	request->reply_size = sizeof(file->handle);
@@ -65,9 +65,7 @@ void cm_file_close(struct cm_file *file)
 
 bool cm_file_hung_up(const struct cm_file *file)
 {
-	struct pollfd end = { .fd = file->fd };
-
-	return poll(&end, 1, 0) > 0;
+	return watch_hung_up(file->fd);
 }
 
 bool cm_file_emptied(struct cm_file *file)

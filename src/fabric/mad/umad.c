@@ -7,10 +7,10 @@
 #include "fabric/channel.h"
 #include "fabric/device/device.h"
 #include "fabric/mad/agent.h"
+#include "fabric/watch.h"
 #include "ib/mad.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -321,7 +321,7 @@ static int open_issm(struct fabric_request *request)
 
 	if (port == FABRIC_NONE)
 		return -ENXIO;
-	if (holder && poll(&(struct pollfd){ .fd = holder->fd }, 1, 0) > 0)
+	if (holder && watch_hung_up(holder->fd))
 		close_issm(holder);
 	if (issm_holder(fabric, port) &&
 	    ((const struct fabric_umad_open *)request->body)->nonblocking)
@@ -334,8 +334,8 @@ static int open_issm(struct fabric_request *request)
 	request->reply_fds[request->reply_fd_count++] = pair[1];
 	*file = (struct issm_file){ .fabric = fabric, .port = port, .fd = pair[0] };
 	list_append(&service_of(fabric)->issm_files, &file->link);
-	file->event = event_new(fabric->events, file->fd, EV_READ, on_issm_closed, file);
-	if (!file->event || event_add(file->event, NULL)) {
+	file->event = watch_start(fabric->events, file->fd, on_issm_closed, file);
+	if (!file->event) {
 		close_issm(file);
 		return -ENOMEM;
 	}

@@ -252,7 +252,7 @@ static void on_connect(evutil_socket_t listener, short what UNUSED, void *contex
 struct event *dial_start(struct relay *relay, struct error *error)
 {
 	int fd = folder_listen(&relay->folder, FABRIC_DIAL_SOCKET_NAME, error);
-	struct event *listener = fd < 0 ? NULL : relay_watch(relay, fd, on_connect, relay);
+	struct event *listener = fd < 0 ? NULL : watch_start(relay->events, fd, on_connect, relay);
 
 	if (fd >= 0 && !listener) {
 		error_set(error, -ENOMEM, "out of memory");

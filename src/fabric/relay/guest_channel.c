@@ -73,8 +73,8 @@ int guest_channel_open(struct machine *machine, uint32_t id, const int fds[2])
 	channel->id = id;
 	channel->fd = channel_end_attach(fds, 2, O_NONBLOCK | O_CLOEXEC, &channel->memory);
 	if (channel->fd >= 0)
-		channel->readable =
-			relay_watch(machine->neighbour.relay, channel->fd, on_readable, channel);
+		channel->readable = watch_start(machine->neighbour.relay->events, channel->fd,
+						on_readable, channel);
 	if (channel->readable &&
 	    !array_reserve(channel->message, channel->capacity, CHANNEL_HEAD_SIZE) &&
 	    !map_put_pointer(&machine->channels, id, channel))

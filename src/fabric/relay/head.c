@@ -288,7 +288,7 @@ static int attach_to_daemon(struct relay *relay, struct error *error)
 	if (rc)
 		return error_set(error, rc, "cannot map the fabric's state: %s", strerror(-rc));
 	relay->state = head.mirror.state;
-	head.watch = relay_watch(relay, head.watch_fd, on_epoch, relay);
+	head.watch = watch_start(relay->events, head.watch_fd, on_epoch, relay);
 	if (!head.watch)
 		return error_set(error, -ENOMEM, "out of memory");
 	head.dial_listener = dial_start(relay, error);

@@ -10,13 +10,8 @@
 #include "fabric/sysfs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-
-enum {
-	DRAIN_MAX = 4096 /* more requests than a socket holds */
-};
 
 struct local_channel {
 	struct member *member;
@@ -90,16 +85,12 @@ static bool is_sound(const struct fabric *fabric, const struct fabric_view *view
 static int show_view(struct local *local, struct message *reply)
 {
 	struct fabric *fabric = &local->member->fabric;
-	int fd;
 
 	if (reply->size != sizeof(local->client.view) || !is_sound(fabric, reply->body))
 		return -EPROTO;
 	local->client.view = *(const struct fabric_view *)reply->body;
-	fd = fcntl(fabric->state_fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		return -errno;
-	reply->fds[reply->fd_count++] = fd;
-	return sysfs_show_view(fabric, &local->client.view);
+	return message_add_copy(reply->fds, &reply->fd_count, fabric->state_fd)
+		       ?: sysfs_show_view(fabric, &local->client.view);
 }
 
 static int show_counters(struct local *local, struct message *reply)
@@ -257,8 +248,8 @@ void locals_drain(struct member *member)
 	map_for_each (entry, &member->locals) {
 		struct local *local = (struct local *)entry->value;
 
-		for (int i = 0; i < DRAIN_MAX && local->client.view.process && !serve_next(local);
-		     i++)
+		for (int i = 0;
+		     i < SERVER_DRAIN_MAX && local->client.view.process && !serve_next(local); i++)
 			;
 	}
 }
@@ -276,7 +267,7 @@ static void on_connect(evutil_socket_t listener, short what UNUSED, void *contex
 	}
 	*local = (struct local){ member, ++member->last_local, fd,
 				 .client = { &member->fabric, pid } };
-	local->readable = relay_watch(member->relay, fd, on_request, local);
+	local->readable = watch_start(member->relay->events, fd, on_request, local);
 	if (!local->readable || map_put_pointer(&member->locals, local->id, local))
 		local_destroy(local);
 }
@@ -287,7 +278,7 @@ int locals_listen(struct member *member, struct error *error)
 
 	if (fd < 0)
 		return fd;
-	member->listener = relay_watch(member->relay, fd, on_connect, member);
+	member->listener = watch_start(member->relay->events, fd, on_connect, member);
 	if (member->listener)
 		return 0;
 	close(fd);

@@ -32,7 +32,7 @@ static json_t *explain_absence(const struct member *member)
 		  "this machine is cut off from the fabric at %s (%s); it keeps trying to join "
 		  "again, until 'weft down'",
 		  network_address(member->relay->network), member->trouble.message);
-	return json_pack("{so sb}", "error", report_text(error.message), "usage", false);
+	return commands_refusal(&error, false);
 }
 
 bool local_command_run(struct local *local, const struct message *request, struct message *reply)

@@ -10,20 +10,9 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-static int copy_descriptor(const struct station *station)
-{
-	int fd = fcntl(station->fd, F_DUPFD_CLOEXEC, 0);
-
-	return fd < 0 ? -errno : fd;
-}
-
 static int reply_segment(struct message *reply, const struct station *station)
 {
-	int fd = copy_descriptor(station);
-
-	if (fd >= 0)
-		reply->fds[reply->fd_count++] = fd;
-	return MIN(fd, 0);
+	return message_add_copy(reply->fds, &reply->fd_count, station->fd);
 }
 
 static void remote_destroy(struct stand_in *stand_in)
@@ -100,7 +89,8 @@ int local_open_ring(struct stand_in *from, uint32_t process, uint32_t *slot)
 	if (rc < 0)
 		return rc;
 	*slot = (uint32_t)rc;
-	return copy_descriptor(receiver);
+	rc = fcntl(receiver->fd, F_DUPFD_CLOEXEC, 0);
+	return rc < 0 ? -errno : rc;
 }
 
 int remotes_receive(struct member *member, const struct frame *frame, const void *payload)

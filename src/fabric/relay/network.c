@@ -2,6 +2,7 @@
 /* A libfabric provider: its addresses, its listener, and the making and losing of connections. */
 #include "base/clock.h"
 #include "fabric/relay/link_private.h"
+#include "fabric/watch.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,17 +17,11 @@ enum {
 
 struct event *network_watch(struct network *network, struct fid *queue, event_callback_fn ready)
 {
-	struct event *event;
 	int fd;
 
-	if (fi_control(queue, FI_GETWAIT, &fd))
-		return NULL;
-	event = event_new(network->events, fd, EV_READ | EV_PERSIST, ready, network);
-	if (event && event_add(event, NULL)) {
-		event_free(event);
-		return NULL;
-	}
-	return event;
+	return fi_control(queue, FI_GETWAIT, &fd)
+		       ? NULL
+		       : watch_start(network->events, fd, ready, network);
 }
 
 /* An event may outlive its endpoint. */

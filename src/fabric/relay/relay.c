@@ -16,17 +16,6 @@
 
 const char *const relay_logs[2] = { FOLDER_LOG, FOLDER_MANAGER_LOG };
 
-struct event *relay_watch(struct relay *relay, int fd, event_callback_fn readable, void *context)
-{
-	struct event *event = event_new(relay->events, fd, EV_READ | EV_PERSIST, readable, context);
-
-	if (event && event_add(event, NULL)) {
-		event_free(event);
-		return NULL;
-	}
-	return event;
-}
-
 void relay_unwatch(struct event *event, int fd)
 {
 	if (event)

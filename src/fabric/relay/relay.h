@@ -10,6 +10,7 @@
 #include "fabric/folder.h"
 #include "fabric/relay/handshake.h"
 #include "fabric/relay/link.h"
+#include "fabric/watch.h"
 
 struct relay;
 struct stand_in;
@@ -80,10 +81,7 @@ int relay_announce_ready(struct relay *relay, struct error *error);
 /* Runs until `stopping`. */
 int relay_loop(struct relay *relay, struct error *error);
 
-/* Makes and adds an event for a descriptor that is to be read. NULL on failure. */
-struct event *relay_watch(struct relay *relay, int fd, event_callback_fn readable, void *context);
-
-/* Accepts NULL and -1. */
+/* Frees the event and closes the descriptor. Accepts NULL and -1. */
 void relay_unwatch(struct event *event, int fd);
 
 static inline void relay_sync(struct relay *relay)

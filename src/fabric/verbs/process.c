@@ -2,10 +2,10 @@
 #include "fabric/verbs/process.h"
 
 #include "base/array.h"
+#include "fabric/message.h"
 #include "fabric/shared/verbs.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 
 /* The first block holds the special queue pairs, and the last the multicast number. */
@@ -23,12 +23,7 @@ struct verbs_process *verbs_find_process(struct fabric *fabric, uint32_t id)
 
 static int reply_segment(struct fabric_request *request, const struct verbs_process *process)
 {
-	int fd = fcntl(process->station.fd, F_DUPFD_CLOEXEC, 0);
-
-	if (fd < 0)
-		return -errno;
-	request->reply_fds[request->reply_fd_count++] = fd;
-	return 0;
+	return message_add_copy(request->reply_fds, &request->reply_fd_count, process->station.fd);
 }
 
 int verbs_attach(struct fabric_request *request)
