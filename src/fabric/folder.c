@@ -328,16 +328,6 @@ int folder_listen(const struct folder *folder, const char *name, struct error *e
 	return rc;
 }
 
-pid_t folder_admit(int fd)
-{
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-
-	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size))
-		return -errno;
-	return peer.uid == geteuid() ? peer.pid : -EACCES;
-}
-
 int folder_connect(const struct folder *folder, const char *name)
 {
 	struct sockaddr_un address = socket_address(folder, name);

@@ -57,8 +57,5 @@ void folder_clear_views(const struct folder *folder);
 int folder_listen(const struct folder *folder, const char *name, struct error *error);
 int folder_connect(const struct folder *folder, const char *name);
 
-/* The process at the other end of an accepted socket, or -EACCES if it is another user's. */
-pid_t folder_admit(int fd);
-
 /* For a daemon: lets go of the standard files, and sends its messages to the fabric's log. */
 int folder_log_to_file(const struct folder *folder, struct error *error);

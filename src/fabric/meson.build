@@ -29,6 +29,7 @@ fabric_sources += files(
   'device/trap.c',
   'faults.c',
   'folder.c',
+  'listener.c',
   'machines.c',
   'mad/agent.c',
   'mad/rmpp.c',

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/server.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "fabric/commands.h"
 #include "fabric/counters.h"
+#include "fabric/listener.h"
 #include "fabric/machines.h"
 #include "fabric/message.h"
 #include "fabric/sysfs.h"
@@ -16,7 +16,6 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
@@ -33,14 +32,11 @@ struct connection {
 };
 
 struct server {
-	struct event *listener;
+	struct listener *listener;
 	struct list connections;
 	struct map by_process;
-	struct log_limit refusals;
 	uint32_t last_process;
 	unsigned log_lines;
-	int fd;
-	int spare_fd; /* given up to refuse a client once descriptors have run out */
 	alignas(8) char request[FABRIC_BODY_MAX];
 	alignas(8) char reply[FABRIC_BODY_MAX];
 };
@@ -273,14 +269,11 @@ void server_drain(struct fabric *fabric)
 	}
 }
 
-static int add_connection(struct fabric *fabric, int fd)
+static int add_connection(void *context, int fd, pid_t pid)
 {
-	pid_t pid = folder_admit(fd);
-	struct connection *connection;
+	struct connection *connection = calloc(1, sizeof(*connection));
+	struct fabric *fabric = context;
 
-	if (pid < 0)
-		return pid;
-	connection = calloc(1, sizeof(*connection));
 	if (!connection)
 		return -ENOMEM;
 	connection->client.fabric = fabric;
@@ -296,26 +289,6 @@ static int add_connection(struct fabric *fabric, int fd)
 	return 0;
 }
 
-static void on_connect(evutil_socket_t listener, short what UNUSED, void *context)
-{
-	struct fabric *fabric = context;
-	struct server *server = fabric->server;
-	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	int rc = fd < 0 ? -errno : add_connection(fabric, fd);
-
-	if (!rc || rc == -EAGAIN)
-		return;
-	if (log_limit_allows(&server->refusals, clock_now_ms()))
-		log_warning("refused a client: %s", strerror(-rc));
-	if (fd >= 0) {
-		close(fd);
-	} else if (rc == -EMFILE || rc == -ENFILE) {
-		close(server->spare_fd);
-		close(accept4(listener, NULL, NULL, SOCK_CLOEXEC));
-		server->spare_fd = fcntl(listener, F_DUPFD_CLOEXEC, 0);
-	}
-}
-
 int server_start(struct fabric *fabric, const struct folder *folder, struct error *error)
 {
 	struct server *server = calloc(1, sizeof(*server));
@@ -324,15 +297,8 @@ int server_start(struct fabric *fabric, const struct folder *folder, struct erro
 		return error_set(error, -ENOMEM, "out of memory");
 	fabric->server = server;
 	list_init(&server->connections);
-	server->fd = folder_listen(folder, FABRIC_SOCKET_NAME, error);
-	server->spare_fd = fcntl(server->fd, F_DUPFD_CLOEXEC, 0);
-	if (server->fd < 0)
-		return server->fd;
-	server->listener =
-		event_new(fabric->events, server->fd, EV_READ | EV_PERSIST, on_connect, fabric);
-	if (!server->listener || event_add(server->listener, NULL))
-		return error_set(error, -ENOMEM, "out of memory");
-	return 0;
+	return listener_open(fabric->events, folder, FABRIC_SOCKET_NAME, add_connection, fabric,
+			     &server->listener, error);
 }
 
 void server_stop(struct fabric *fabric)
@@ -343,9 +309,7 @@ void server_stop(struct fabric *fabric)
 		return;
 	list_for_each_safe (struct connection, connection, &server->connections, link)
 		close_connection(connection);
-	if (server->listener)
-		event_free(server->listener);
-	message_close_fds((int[]){ server->fd, server->spare_fd }, 2);
+	listener_close(server->listener);
 	map_clear(&server->by_process);
 	free(server);
 	fabric->server = NULL;

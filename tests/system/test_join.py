@@ -2,11 +2,12 @@
 """Who may join a fabric, and what the others are told. All on loopback."""
 import os
 import random
+import resource
 import select
 import signal
 import socket
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
 
@@ -150,6 +151,26 @@ def test_strangers_keep_nobody_out(head, member):
     finally:
         for stranger in strangers:
             stranger.close()
+
+
+@pytest.mark.parametrize("joined, name", [(False, "socket"), (True, "socket"), (True, "dial")],
+                         ids=["daemon", "relay", "relay-dial"])
+def test_a_program_is_refused_once_descriptors_run_out(head, member, joined, name):
+    if joined:
+        assert join(member, head.endpoint).returncode == 0
+    else:
+        member.up("pair", "--no-sm")
+    pid = member.weft("status", "--json").json()["pid"]
+    limit = max(map(int, os.listdir(f"/proc/{pid}/fd"))) + 8
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (limit, limit))
+    with ExitStack() as programs:
+        for _ in range(limit):
+            last = programs.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+            last.connect(str(member.dir / name))
+        last.settimeout(8)  # a silent dial keeps its descriptor for 10 s
+        assert last.recv(1) == b""
+    wait_until(lambda: member.weft("status", check=False).returncode == 0, "it to serve again")
+    assert "Too many open files" in member.weft("log").stdout
 
 
 def test_a_member_comes_back_to_a_new_fabric(fabric, member):

@@ -239,30 +239,16 @@ static void on_request(evutil_socket_t fd, short what UNUSED, void *context)
 	close(fd);
 }
 
-static void on_connect(evutil_socket_t listener, short what UNUSED, void *context)
+static int await_request(void *context, int fd, pid_t pid UNUSED)
 {
 	struct relay *relay = context;
-	int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
 
-	if (fd >= 0 && (folder_admit(fd) < 0 ||
-			event_base_once(relay->events, fd, EV_READ, on_request, relay, &patience)))
-		close(fd);
+	return event_base_once(relay->events, fd, EV_READ, on_request, relay, &patience) ? -ENOMEM
+											 : 0;
 }
 
-struct event *dial_start(struct relay *relay, struct error *error)
+int dial_listen(struct relay *relay, struct listener **listener, struct error *error)
 {
-	int fd = folder_listen(&relay->folder, FABRIC_DIAL_SOCKET_NAME, error);
-	struct event *listener = fd < 0 ? NULL : watch_start(relay->events, fd, on_connect, relay);
-
-	if (fd >= 0 && !listener) {
-		error_set(error, -ENOMEM, "out of memory");
-		close(fd);
-	}
-	return listener;
-}
-
-void dial_stop(struct event *listener)
-{
-	if (listener)
-		relay_unwatch(listener, event_get_fd(listener));
+	return listener_open(relay->events, &relay->folder, FABRIC_DIAL_SOCKET_NAME, await_request,
+			     relay, listener, error);
 }

@@ -5,9 +5,8 @@
 
 #include "fabric/relay/relay.h"
 
-/* Serves the programs of this machine until dial_stop(), which accepts NULL. */
-struct event *dial_start(struct relay *relay, struct error *error);
-void dial_stop(struct event *listener);
+/* Serves the programs of this machine until listener_close(). */
+int dial_listen(struct relay *relay, struct listener **listener, struct error *error);
 
 int dial_receive(struct neighbour *neighbour, const struct frame *frame, const void *payload);
 

@@ -20,7 +20,8 @@ enum {
 static struct head {
 	struct relay *relay;
 	int daemon_fd, watch_fd;
-	struct event *watch, *dial_listener;
+	struct event *watch;
+	struct listener *dial_listener;
 	struct mirror mirror;
 	struct list strangers, members;
 	unsigned stranger_count;
@@ -291,8 +292,7 @@ static int attach_to_daemon(struct relay *relay, struct error *error)
 	head.watch = watch_start(relay->events, head.watch_fd, on_epoch, relay);
 	if (!head.watch)
 		return error_set(error, -ENOMEM, "out of memory");
-	head.dial_listener = dial_start(relay, error);
-	return head.dial_listener ? 0 : -EIO;
+	return dial_listen(relay, &head.dial_listener, error);
 }
 
 static void stop(struct relay *relay)
@@ -306,7 +306,7 @@ static void stop(struct relay *relay)
 	list_for_each_safe (struct machine, machine, &head.members, link)
 		machine_destroy(machine);
 	network_close(relay->network);
-	dial_stop(head.dial_listener);
+	listener_close(head.dial_listener);
 	mirror_close(&head.mirror);
 	relay_unwatch(NULL, head.daemon_fd);
 	relay_unwatch(head.watch, head.watch_fd);

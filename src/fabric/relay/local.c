@@ -254,35 +254,27 @@ void locals_drain(struct member *member)
 	}
 }
 
-static void on_connect(evutil_socket_t listener, short what UNUSED, void *context)
+static int add_local(void *context, int fd, pid_t pid)
 {
+	struct local *local = malloc(sizeof(*local));
 	struct member *member = context;
-	int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-	pid_t pid = fd < 0 ? -1 : folder_admit(fd);
-	struct local *local = pid < 0 ? NULL : malloc(sizeof(*local));
 
-	if (!local) {
-		relay_unwatch(NULL, fd);
-		return;
-	}
+	if (!local)
+		return -ENOMEM;
 	*local = (struct local){ member, ++member->last_local, fd,
 				 .client = { &member->fabric, pid } };
 	local->readable = watch_start(member->relay->events, fd, on_request, local);
-	if (!local->readable || map_put_pointer(&member->locals, local->id, local))
-		local_destroy(local);
+	if (local->readable && !map_put_pointer(&member->locals, local->id, local))
+		return 0;
+	relay_unwatch(local->readable, -1);
+	free(local);
+	return -ENOMEM;
 }
 
 int locals_listen(struct member *member, struct error *error)
 {
-	int fd = folder_listen(&member->relay->folder, FABRIC_SOCKET_NAME, error);
-
-	if (fd < 0)
-		return fd;
-	member->listener = watch_start(member->relay->events, fd, on_connect, member);
-	if (member->listener)
-		return 0;
-	close(fd);
-	return error_set(error, -ENOMEM, "out of memory");
+	return listener_open(member->relay->events, &member->relay->folder, FABRIC_SOCKET_NAME,
+			     add_local, member, &member->listener, error);
 }
 
 static void take_channel_frame(struct member *member, const struct frame *frame,

@@ -276,11 +276,9 @@ static int start(struct relay *relay, const struct relay_options *options, struc
 			      &relay->network, error);
 
 	rc = rc ?: locals_listen(&member, error);
+	rc = rc ?: dial_listen(relay, &member.dial_listener, error);
 	if (rc)
 		return rc;
-	member.dial_listener = dial_start(relay, error);
-	if (!member.dial_listener)
-		return -EIO;
 	member.flow_timer = evtimer_new(relay->events, on_flow_timer, NULL);
 	if (!member.flow_timer)
 		return error_set(error, -ENOMEM, "out of memory");
@@ -306,8 +304,8 @@ int member_run(struct relay *relay, const struct relay_options *options, struct 
 	relay->stopping = true;
 	leave();
 	relay_unwatch(member.flow_timer, -1);
-	dial_stop(member.dial_listener);
-	relay_unwatch(member.listener, member.listener ? event_get_fd(member.listener) : -1);
+	listener_close(member.dial_listener);
+	listener_close(member.listener);
 	network_close(relay->network);
 	map_clear(&member.locals);
 	map_clear(&member.channels);

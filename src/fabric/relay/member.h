@@ -32,7 +32,8 @@ struct member {
 	struct fabric fabric; /* with no devices and no services */
 	struct map locals, channels, stations;
 	uint32_t last_local;
-	struct event *listener, *dial_listener, *flow_timer;
+	struct listener *listener, *dial_listener;
+	struct event *flow_timer;
 };
 
 /* A connection to the control socket. */

@@ -8,6 +8,7 @@
 
 #include "base/map.h"
 #include "fabric/folder.h"
+#include "fabric/listener.h"
 #include "fabric/relay/handshake.h"
 #include "fabric/relay/link.h"
 #include "fabric/watch.h"
