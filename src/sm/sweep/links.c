@@ -28,21 +28,30 @@ static struct flap *flap_of(struct subnet *subnet, uint32_t port)
 	return NULL;
 }
 
-void links_count_down(struct subnet *subnet, uint32_t port)
+/* Each end keeps its own count, since the cable may be moved. Returns whether damping begins. */
+static bool count_at(struct subnet *subnet, uint32_t port, uint64_t now_ms)
 {
 	const struct sm_config *config = subnet->config;
 	struct flap_limits limits = { config->flap_threshold,
 				      config->flap_window * UINT64_C(1000) };
-	uint32_t peer = subnet->ports[port].peer;
-	uint32_t keeper = MIN(port, peer);
-	struct flap *flap = flap_of(subnet, keeper);
+	struct flap *flap = flap_of(subnet, port);
+	bool begins = flap && flap_count(flap, &limits, now_ms);
 
 	subnet->ports[port].link_downs++;
-	subnet->ports[peer].link_downs++;
-	if (!flap || !flap_count(flap, &limits, clock_now_ms()))
+	if (flap && flap->release_ms)
+		subnet->ports[port].flags |= SM_PORT_DAMPED;
+	return begins;
+}
+
+void links_count_down(struct subnet *subnet, uint32_t port)
+{
+	const struct sm_config *config = subnet->config;
+	uint32_t peer = subnet->ports[port].peer;
+	uint64_t now_ms = clock_now_ms();
+	bool here = count_at(subnet, port, now_ms), there = count_at(subnet, peer, now_ms);
+
+	if (!here && !there)
 		return;
-	subnet->ports[port].flags |= SM_PORT_DAMPED;
-	subnet->ports[peer].flags |= SM_PORT_DAMPED;
 	subnet_report(subnet, SM_EVENT_FLAPPING, port,
 		      "the link from %s to %s is flapping: it went down %u times within %u s; "
 		      "routes avoid it, if they can, until it has stayed up that long",
@@ -60,10 +69,10 @@ uint64_t links_release_damped(struct subnet *subnet, uint64_t now_ms)
 
 		if (flap_release(flap, now_ms)) {
 			port->flags &= ~(uint32_t)SM_PORT_DAMPED;
-			subnet->ports[port->last_peer].flags &= ~(uint32_t)SM_PORT_DAMPED;
 			subnet->changed = true;
-			log_info("the link at %s has stopped flapping",
-				 subnet_name(subnet, (uint32_t)entry->key).text);
+			if (!(subnet->ports[port->last_peer].flags & SM_PORT_DAMPED))
+				log_info("the link at %s has stopped flapping",
+					 subnet_name(subnet, (uint32_t)entry->key).text);
 		}
 		if (flap->release_ms)
 			next_ms = MIN(next_ms, flap->release_ms);

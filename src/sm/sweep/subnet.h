@@ -121,7 +121,7 @@ struct subnet {
 
 	struct lid_pool lids;
 	struct map interned;   /* P_Key and QoS tables, by a hash of their bytes */
-	struct map flaps;      /* the lower port of a link to its struct flap */
+	struct map flaps;      /* a port whose link has failed to its struct flap */
 	struct router *router; /* NULL before the first routes */
 	struct route_plan plan;
 	struct route_result routed;
