@@ -84,6 +84,18 @@ def test_a_port_is_switched_off_and_on(steered, switch, port):
     wait_until(lambda: query(net, "-D", "portinfo", LEAF0, 3)["LinkState"] == "Active", "the link")
 
 
+def test_a_port_that_is_switched_off_and_on_before_one_sweep_is_on(steered):
+    """Commands wait while the manager has no link, and are then taken together."""
+    net = steered.net
+    net.weft("link", "down", "h0:1")
+    steered.ask("partitions", "a=0x11 : ALL;")
+    wait_until(lambda: len(steered.lines("event state")) == 3, "an election")
+    for mode in DISABLED, NORMAL:
+        steered.ask("mode", guids(TREE)["leaf2"], 3, mode)
+    steered.sweep_after(lambda: net.weft("link", "up", "h0:1"))
+    wait_until(lambda: net.weft("status", "--json").json()["links"]["active"] == 16, "every link")
+
+
 def test_ports_that_could_not_be_switched_on_again_stay_on(steered):
     for number, (node, port) in enumerate([("leaf0", 1), ("h3", 1), ("leaf0", 9)], 1):
         steered.ask("mode", guids(TREE)[node], port, DISABLED)

@@ -49,9 +49,10 @@ static void set_mode(struct subnet *subnet, const struct mode_change *change)
 	subnet->changed = true;
 	subnet_report(subnet, SM_EVENT_POLICY, port, "%s is %s", subnet_name(subnet, port).text,
 		      names[change->mode]);
-	if (subnet_on_switch(subnet, port))
-		ports_set_power(subnet, port, !off);
-	smp_drain(subnet);
+	if (subnet_on_switch(subnet, port)) {
+		subnet->port_work[port].flags |= PORT_POWER_DUE;
+		subnet->power_due = true;
+	}
 }
 
 static void take_commands(struct sm *sm)
@@ -69,6 +70,11 @@ static void take_commands(struct sm *sm)
 	}
 	for (size_t i = 0; i < commands.mode_count; i++)
 		set_mode(subnet, &commands.modes[i]);
+	/* As after a trap, the sweep does not wait for the next try of what was left undone. */
+	if (commands.mode_count && !sm->schedule.trap_ns)
+		sm->schedule.trap_ns = clock_now_ns();
+	if (subnet->power_due)
+		ports_set_power(subnet);
 	commands_free(&commands);
 }
 

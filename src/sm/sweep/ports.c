@@ -469,7 +469,7 @@ static void on_power_set(struct subnet *subnet, uint32_t port, UNUSED uint32_t m
 	subnet->port_work[port].flags |= PORT_TRAPPED;
 }
 
-void ports_set_power(struct subnet *subnet, uint32_t port, bool on)
+void ports_set_power(struct subnet *subnet)
 {
 	static const struct smp_op op = {
 		.method = UMAD_METHOD_SET,
@@ -477,8 +477,24 @@ void ports_set_power(struct subnet *subnet, uint32_t port, bool on)
 		.fill = fill_power,
 		.done = on_power_set,
 	};
-	bool is_on = ib_get(&subnet->ports[port].info, IB_PI_PHYS_STATE) != IB_PHYS_DISABLED;
 
-	if (on != is_on && subnet_knows(subnet, port))
-		smp_submit(subnet, &op, port, set_modifier(subnet, port));
+	subnet->power_due = false;
+	for (uint32_t port = 0; port < subnet->topo->port_count; port++) {
+		const struct sm_port *stored = &subnet->ports[port];
+		uint32_t *flags = &subnet->port_work[port].flags;
+		bool is_off = ib_get(&stored->info, IB_PI_PHYS_STATE) == IB_PHYS_DISABLED;
+		bool off = stored->flags & SM_PORT_DISABLED;
+
+		if (!(*flags & PORT_POWER_DUE))
+			continue;
+		/* An earlier Set has outdated its PortInfo, and perhaps the way to its switch. */
+		if (*flags & PORT_TRAPPED) {
+			subnet->power_due = true;
+			continue;
+		}
+		*flags &= ~(uint32_t)PORT_POWER_DUE;
+		if (off != is_off && subnet_knows(subnet, port))
+			smp_submit(subnet, &op, port, set_modifier(subnet, port));
+		smp_drain(subnet);
+	}
 }

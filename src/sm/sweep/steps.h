@@ -37,8 +37,8 @@ void routes_follow_plan(struct subnet *subnet);
 /* Activates the other links, and sets working adapters' ports. */
 void ports_activate_hosts(struct subnet *subnet);
 
-/* Queues the Set that switches a switch's port off or on. */
-void ports_set_power(struct subnet *subnet, uint32_t port, bool on);
+/* Switches the ports with PORT_POWER_DUE off or on. One that needs a discovery first stays due. */
+void ports_set_power(struct subnet *subnet);
 
 /* The OperationalVLs code that a port has or is about to get. */
 uint8_t ports_operational_vls(const struct subnet *subnet, uint32_t port);

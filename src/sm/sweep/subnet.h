@@ -60,6 +60,7 @@ enum port_work_flag {
 	PORT_IN_SERVICE = 1 << 15,  /* trap 64 was the last that services heard of it */
 	PORT_CONTRADICTS = 1 << 16, /* its last look disagreed with the other end's */
 	PORT_NO_LID = 1 << 17,	    /* it could not be given one, and that has been reported */
+	PORT_POWER_DUE = 1 << 18,   /* its mode has changed since it was last switched off or on */
 };
 
 struct port_work {
@@ -102,6 +103,7 @@ struct subnet {
 	bool incomplete; /* this sweep left something undone that is worth another try */
 	bool changed;	 /* this sweep has work after discovery */
 	bool taking_over;
+	bool power_due; /* some port has PORT_POWER_DUE */
 
 	struct topo *topo;
 	struct sm_node *nodes;
