@@ -16,7 +16,7 @@ enum sm_event_kind {
 	/* For services alone, with no text */
 	SM_EVENT_SNAPSHOT,  /* a new `snapshot`; it comes before the notices that it explains */
 	SM_EVENT_MULTICAST, /* the switches have every multicast request up to `ticket` */
-	SM_EVENT_NOTICE,    /* `notice`: trap 64 or 65 from the manager, or any trap from a port */
+	SM_EVENT_NOTICE, /* `notice`: trap 64 or 65 from the manager, or another trap from a port */
 
 	/* For people too */
 	SM_EVENT_STATE, /* `state` has changed */

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from harness import cabling, program, wait_until
-from harness.manager import Manager
+from harness.manager import TREE, Manager, guids, managed
 from harness.sa import (BROADCAST, CLASS_PORT_INFO, CREATE, DELETE, DENIED, EXACTLY, FOREVER, GET,
                         GET_MULTI, INVALID, INVALID_GID, MEMBER, MULTIPATH, NO_RECORDS, PATH,
                         SA_KEY, SERVICE, SET, TIMED_OUT, SaClient, adapter_guids, gid, star)
@@ -19,11 +19,6 @@ def clients():
     with ExitStack() as stack:
         yield lambda net, *hosts, **options: [stack.enter_context(SaClient(net, host, **options))
                                               for host in hosts]
-
-
-def managed(fabric, topology, *flags):
-    net = fabric(topology, "--no-sm")
-    return net, Manager(net, *flags).up()
 
 
 @pytest.mark.parametrize("manager", ["weft", "opensm"])
@@ -141,8 +136,18 @@ def test_reports(fabric, clients):
     assert (notice["trap"], notice["lid"], notice["issuer"]) == (144, other.lid, other.gid)
 
 
+def test_a_trap_in_the_managers_name_ends_no_membership(fabric, clients):
+    net, manager = managed(fabric, "-s", 1, meddle={"GONE": f"1 {guids(TREE)['h1'] + 1}"})
+    own, host = clients(net, "h0", "h1")
+    assert own.lid == 1
+    host.join(BROADCAST)
+    net.weft("link", "down", "leaf2:3")
+    manager.expect("routes repaired")
+    assert [member["port"] for member in host.table(MEMBER, SA_KEY)] == [host.gid]
+
+
 def test_multipath_with_more_gids_than_one_mad_holds(fabric, clients):
-    net, _ = managed(fabric, "fat-tree:4,2", "-l", 1)
+    net, _ = managed(fabric, "-l", 1)
     [host] = clients(net, "h1")
     ports = [gid("fe80::") | guid for guid in adapter_guids(net)]
 
@@ -226,7 +231,7 @@ def test_ipoib_joins_with_an_empty_partition_file(fabric, clients):
 
 
 def test_malformed_requests_are_dropped_or_refused(fabric, clients):
-    net, manager = managed(fabric, "pair")
+    net, manager = managed(fabric, topology="pair")
     [host] = clients(net, "h1")
     host.send_mad(host.mad(GET_MULTI, MULTIPATH.attribute, 0, bytes(100000)), 5)
     manager.expect("the SA dropped a request from LID .*: it is too long")
@@ -249,7 +254,7 @@ def start_load(net, host, window, rate=0):
 
 
 def test_every_query_of_a_burst_is_answered_during_sweeps(fabric):
-    net, manager = managed(fabric, "fat-tree:8,3")
+    net, manager = managed(fabric, topology="fat-tree:8,3")
     load = start_load(net, "h1", 2048, 20000)
     for number in range(4, 8):
         net.weft("link", "down", f"leaf{number}:5")
@@ -263,7 +268,7 @@ def test_every_query_of_a_burst_is_answered_during_sweeps(fabric):
 
 def test_wide_searches_do_not_keep_another_port_waiting(fabric, clients):
     """Each of these looks at all 43,264 pairs, and finds none."""
-    net, _ = managed(fabric, "fat-tree:8,3")
+    net, _ = managed(fabric, topology="fat-tree:8,3")
     greedy, modest = clients(net, "h1", "h2")
     for _ in range(4000):
         greedy.send(GET, PATH, dict(rate_is=EXACTLY, rate=2), timeout=100)

@@ -72,6 +72,15 @@ static uint32_t find_issuer(const struct subnet *subnet, uint16_t lid)
 	return TOPO_NONE;
 }
 
+/* The manager alone makes these, and a trap can name any LID as its issuer. */
+static bool poses_as_manager(const struct ib_notice *notice)
+{
+	uint16_t trap = be16toh(notice->trap);
+
+	return ib_get(notice, IB_NOTICE_GENERIC) && trap >= UMAD_SM_GID_IN_SERVICE_TRAP &&
+	       trap <= UMAD_SM_MGID_DESTROYED_TRAP;
+}
+
 void traps_receive(struct sm *sm, const struct mad_received *received)
 {
 	const struct umad_smp *trap = received->mad;
@@ -99,7 +108,7 @@ void traps_receive(struct sm *sm, const struct mad_received *received)
 	if (ib_get(notice, IB_NOTICE_GENERIC) && note_change(sm, port, be16toh(notice->trap)) &&
 	    subnet->config->sweep_on_trap && !sm->schedule.trap_ns)
 		sm->schedule.trap_ns = clock_now_ns();
-	if (port == TOPO_NONE)
+	if (port == TOPO_NONE || poses_as_manager(notice))
 		return;
 	if (ib_get(notice, IB_NOTICE_GENERIC))
 		report(sm, port, notice);

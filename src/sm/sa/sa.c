@@ -199,9 +199,8 @@ void sa_notify(struct sa *sa, const struct sa_notice *event)
 	if (!sa->master || !sa->snapshot)
 		return;
 	sa_reports_post(sa, event);
-	/* Any port can send a trap with this number. Only the manager's says that a port is gone.
-	 */
-	if (be16toh(notice->trap) != UMAD_SM_GID_OUT_OF_SERVICE_TRAP ||
+	if (!ib_get(notice, IB_NOTICE_GENERIC) ||
+	    be16toh(notice->trap) != UMAD_SM_GID_OUT_OF_SERVICE_TRAP ||
 	    event->issuer_guid != sa->snapshot->topo->ports[sa->snapshot->local_port].guid)
 		return;
 	client = map_get_pointer(&sa->clients, ib_gid_guid(notice->gid.gid));

@@ -6,10 +6,11 @@
  *   MEDDLE_TWIN="GUID GUID"  the first node claims the GUIDs of the second
  *   MEDDLE_PREFIX=LID        that port keeps the default subnet prefix, and says so to a Get
  *   MEDDLE_GARBLE="SEED N"   damages one in eight of the first N responses
+ *   MEDDLE_GONE="LID GUID"   each trap becomes a trap 65 about that port, with that LID as issuer
  */
 #include "base/clock.h"
 #include "base/random.h"
-#include "ib/smp.h"
+#include "ib/sa.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -30,7 +31,7 @@ static_assert(sizeof(struct record) == 128, "a record is 128 bytes");
 
 static typeof(umad_send) *next_send;
 static typeof(umad_recv) *next_receive;
-static char *twin, *prefix, *damage;
+static char *twin, *prefix, *damage, *gone;
 static int record_fd = -1;
 
 /* Only one thread of `weft sm` handles directed routes. */
@@ -43,6 +44,7 @@ __attribute__((constructor)) static void start(void)
 	twin = getenv("MEDDLE_TWIN");
 	prefix = getenv("MEDDLE_PREFIX");
 	damage = getenv("MEDDLE_GARBLE");
+	gone = getenv("MEDDLE_GONE");
 	if (getenv("MEDDLE_RECORD"))
 		record_fd = open(getenv("MEDDLE_RECORD"), O_WRONLY | O_APPEND | O_CLOEXEC);
 }
@@ -105,6 +107,13 @@ static void garble(struct umad_smp *smp, char *setting)
 		smp->data[random_below(&state, sizeof(smp->data))] = (uint8_t)random_next(&state);
 }
 
+static void report_gone(struct ib_notice *notice, char *setting)
+{
+	notice->trap = htobe16(UMAD_SM_GID_OUT_OF_SERVICE_TRAP);
+	notice->issuer_lid = htobe16((uint16_t)strtoul(setting, &setting, 0));
+	ib_gid_make(notice->gid.gid, IB_SUBNET_PREFIX_DEFAULT, strtoull(setting, NULL, 0));
+}
+
 int umad_recv(int fd, void *umad, int *length, int timeout_ms)
 {
 	int rc = next_receive(fd, umad, length, timeout_ms);
@@ -114,6 +123,9 @@ int umad_recv(int fd, void *umad, int *length, int timeout_ms)
 	if (rc < 0 || umad_status(umad))
 		return rc;
 	record(smp, true);
+	if (gone && smp->mgmt_class == UMAD_CLASS_SUBN_LID_ROUTED &&
+	    smp->method == UMAD_METHOD_TRAP)
+		report_gone((struct ib_notice *)smp->data, gone);
 	if (smp->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
 	    smp->method != UMAD_METHOD_GET_RESP)
 		return rc;
