@@ -71,7 +71,7 @@ struct sm_peer {
 	uint32_t port;
 	uint32_t activity;
 	uint8_t priority;
-	uint8_t state; /* enum ib_sm_state */
+	uint8_t state; /* enum ib_sm_state, or above those while it gives no SMInfo */
 };
 
 enum {

@@ -398,7 +398,8 @@ static int restore_group(struct sa *sa, const struct smdb_group *saved)
 {
 	struct sa_client *creator = saved->creator ? sa_client(sa, saved->creator) : NULL;
 
-	if (mlid_index(&saved->record) >= SA_MLID_COUNT || sa_group_find(sa, saved->record.mgid))
+	if (mlid_index(&saved->record) >= SA_MLID_COUNT ||
+	    !(be16toh(saved->record.pkey) & ~IB_PKEY_FULL) || sa_group_find(sa, saved->record.mgid))
 		return -EINVAL;
 	return sa_group_create(sa, &saved->record, creator) ? 0 : -ENOMEM;
 }

@@ -161,7 +161,7 @@ void sa_set_state(struct sa *sa, enum ib_sm_state state)
 		sa_groups_doubt_members(sa);
 	if (master == sa->master)
 		return;
-	sa->master = master;
+	sa->master = sa->awaits_snapshot = master;
 	sa->grace_ends_ms = master ? sa->time.now_ms + SA_GRACE_MS : 0;
 	sa_queue_clear(sa);
 }
@@ -170,7 +170,13 @@ void sa_set_snapshot(struct sa *sa, struct sm_snapshot *snapshot)
 {
 	sm_snapshot_release(sa->snapshot);
 	sa->snapshot = snapshot;
-	if (!snapshot || snapshot->policy == sa->policy)
+	if (!snapshot)
+		return;
+	/* Clients are asked to register again only now, however long the first sweep has taken. */
+	if (sa->awaits_snapshot)
+		sa->grace_ends_ms = sa->time.now_ms + SA_GRACE_MS;
+	sa->awaits_snapshot = false;
+	if (snapshot->policy == sa->policy)
 		return;
 	sm_policy_release(sa->policy);
 	sa->policy = sm_policy_hold(snapshot->policy);

@@ -23,6 +23,7 @@ struct sa {
 	struct sm_policy *policy;
 	struct sm_snapshot *snapshot; /* or NULL */
 	bool master;
+	bool awaits_snapshot;	/* the first since it became master */
 	uint64_t grace_ends_ms; /* or 0 */
 	struct sa_stats stats;
 	struct log_limit complaints;

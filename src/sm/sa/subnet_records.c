@@ -214,7 +214,8 @@ static int find_managers(struct sa_request *request)
 		struct ib_sm_info_record record = { .info.guid = htobe64(manager->guid),
 						    .info.activity = htobe32(manager->activity) };
 
-		if (manager->port == TOPO_NONE || !sa_may_see(request, manager->port))
+		if (manager->port == TOPO_NONE || manager->state > IB_SM_MASTER ||
+		    !sa_may_see(request, manager->port))
 			continue;
 		record.lid = htobe16(sa_port_lid(snapshot, manager->port));
 		ib_set(&record.info, IB_SM_PRIORITY, manager->priority);

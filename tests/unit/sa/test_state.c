@@ -5,6 +5,8 @@
 
 #include "base/random.h"
 
+#include <errno.h>
+
 enum {
 	GET = UMAD_METHOD_GET,
 	SET = UMAD_METHOD_SET,
@@ -268,6 +270,43 @@ static void test_members_must_join_again_after_another_master(void **state)
 	assert_int_equal(rig->tree_sizes[1], 1);
 }
 
+static void test_the_time_to_join_again_runs_from_the_first_snapshot(void **state)
+{
+	struct rig *rig = *state;
+
+	assert_false(rig_ask(rig, 1, rig_membership(SET, 1, 7, 1)));
+	sa_set_snapshot(rig->sa, NULL);
+	sa_set_state(rig->sa, IB_SM_STANDBY);
+	sa_set_state(rig->sa, IB_SM_MASTER);
+	rig_wait(rig, SA_GRACE_MS);
+	sa_set_snapshot(rig->sa, sm_snapshot_hold(rig->snapshot));
+	rig_wait(rig, SA_GRACE_MS - 1);
+	assert_int_equal(rig_stats(rig).members, 1);
+	rig_wait(rig, 1);
+	assert_int_equal(rig_stats(rig).members, 0);
+}
+
+static void test_a_stored_group_without_a_partition_is_damage(void **state)
+{
+	struct smdb_change change = { SMDB_GROUP, .group.record.mlid = htobe16(0xc005) };
+	struct rig *rig = *state;
+
+	ib_gid_make(change.group.record.mgid, 0xff12123400000000, 7);
+	assert_int_equal(sa_restore(rig->sa, &change), -EINVAL);
+	change.group.record.pkey = IB_PKEY_DEFAULT;
+	assert_false(sa_restore(rig->sa, &change));
+}
+
+static void test_a_manager_that_gives_no_sm_info_has_no_record(void **state)
+{
+	struct umad_sa_packet query = rig_packet(GET, UMAD_SA_ATTR_SM_INFO_REC, 0, NULL, 0);
+	struct rig *rig = *state;
+
+	assert_false(rig_ask(rig, 1, query));
+	rig->snapshot->managers[0].state = 0xf;
+	assert_int_equal(rig_ask(rig, 1, query), IB_SA_STATUS(NO_RECORDS));
+}
+
 static void test_solicited_node_groups_may_share_a_lid(void **state UNUSED)
 {
 	struct rig *rig = rig_create(
@@ -303,6 +342,9 @@ int main(void)
 		with_rig(test_only_the_manager_can_say_that_a_port_is_gone),
 		with_rig(test_traps_that_show_keys_need_the_sa_key),
 		with_rig(test_members_must_join_again_after_another_master),
+		with_rig(test_the_time_to_join_again_runs_from_the_first_snapshot),
+		with_rig(test_a_stored_group_without_a_partition_is_damage),
+		with_rig(test_a_manager_that_gives_no_sm_info_has_no_record),
 		cmocka_unit_test(test_solicited_node_groups_may_share_a_lid),
 	};
 
