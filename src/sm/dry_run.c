@@ -52,11 +52,9 @@ static void ignore_publish(UNUSED void *context)
 
 static void summarize(const struct subnet *subnet, struct sm_dry_run *run)
 {
-	for (uint32_t port = 0; port < subnet->topo->port_count; port++) {
-		if (subnet->topo->ports[port].lid)
-			++*(subnet_on_switch(subnet, port) ? &run->switches : &run->adapter_ports);
+	subnet_count(subnet, &run->switches, &run->adapter_ports);
+	for (uint32_t port = 0; port < subnet->topo->port_count; port++)
 		run->links += subnet->ports[port].peer < port;
-	}
 	run->other_managers = (unsigned)subnet->manager_count - 1 +
 			      subnet_port_can(subnet, subnet->local_port, IB_CAP_IS_SM);
 	run->engine = route_engine_name(subnet->routed.engine);

@@ -205,22 +205,39 @@ void sm_snapshot_release(struct sm_snapshot *snapshot)
 	free(snapshot);
 }
 
+uint16_t sm_pkeys_find(const struct sm_pkeys *pkeys, uint16_t pkey)
+{
+	uint16_t found = 0;
+
+	for (size_t i = 0; pkeys && i < pkeys->count && !(found & IB_PKEY_FULL); i++) {
+		if (ib_pkey_match(pkeys->keys[i], pkey | IB_PKEY_FULL))
+			found = pkeys->keys[i];
+	}
+	return found;
+}
+
+uint16_t sm_snapshot_pkey_index(const struct sm_snapshot *snapshot, uint16_t pkey)
+{
+	const struct sm_pkeys *pkeys = sm_snapshot_port(snapshot, snapshot->local_port)->pkeys;
+	uint16_t key = sm_pkeys_find(pkeys, pkey) ?: sm_pkeys_find(pkeys, IB_PKEY_DEFAULT);
+
+	for (uint16_t i = 0; key && i < pkeys->count; i++) {
+		if (pkeys->keys[i] == key)
+			return i;
+	}
+	return 0;
+}
+
 /* Every port is in the default partition, where the manager is a full member. */
 ib_mad_addr_t sm_snapshot_gsi_address(const struct sm_snapshot *snapshot, uint16_t lid)
 {
-	const struct sm_pkeys *table = sm_snapshot_port(snapshot, snapshot->local_port)->pkeys;
-	ib_mad_addr_t address = {
+	return (ib_mad_addr_t){
 		.qpn = htobe32(1),
 		.qkey = htobe32(UMAD_QKEY),
 		.lid = htobe16(lid),
 		.sl = (uint8_t)snapshot->policy->config.sm_sl,
+		.pkey_index = sm_snapshot_pkey_index(snapshot, IB_PKEY_DEFAULT),
 	};
-
-	for (uint16_t i = 0; table && i < table->count; i++) {
-		if (table->keys[i] == IB_PKEY_DEFAULT)
-			address.pkey_index = i;
-	}
-	return address;
 }
 
 struct sm_name sm_port_name(const struct topo *topo, const struct sm_policy *policy, uint32_t port)

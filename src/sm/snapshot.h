@@ -21,6 +21,9 @@ struct sm_pkeys {
 	uint16_t keys[];
 };
 
+/* The table's key for that partition, the full one if it has both; or 0. Accepts NULL. */
+uint16_t sm_pkeys_find(const struct sm_pkeys *pkeys, uint16_t pkey);
+
 /* A port's QoS tables. On a switch, `sl2vl` is for packets that leave by this port. */
 struct sm_vl_tables {
 	uint8_t sl2vl[SM_SL_COUNT];
@@ -121,6 +124,27 @@ static inline const struct sm_port *sm_snapshot_port(const struct sm_snapshot *s
 	return &snapshot->pages[port / SM_PAGE_PORTS]->ports[port % SM_PAGE_PORTS];
 }
 
+/* The port that holds this one's LID, keys and capabilities: itself, or its switch's port 0. */
+static inline uint32_t sm_end_port(const struct topo *topo, uint32_t port)
+{
+	return topo_is_switch(topo, topo->ports[port].node) ? port - topo->ports[port].number
+							    : port;
+}
+
+/* The speed of a port's link, given its end port. The graph lacks that of a link that it avoids. */
+static inline enum ib_speed sm_port_speed(const struct sm_port *port, const struct sm_port *end)
+{
+	enum ib_speed speed = ib_port_info_speed(&port->info, &end->info);
+
+	return speed == IB_QDR && (port->flags & SM_PORT_FDR10) ? IB_FDR10 : speed;
+}
+
+static inline enum ib_speed sm_snapshot_speed(const struct sm_snapshot *snapshot, uint32_t port)
+{
+	return sm_port_speed(sm_snapshot_port(snapshot, port),
+			     sm_snapshot_port(snapshot, sm_end_port(snapshot->topo, port)));
+}
+
 /* The end port (an adapter's port or a switch's port 0) that answers to any LID, or TOPO_NONE. */
 static inline uint32_t sm_snapshot_find_lid(const struct sm_snapshot *snapshot, uint16_t lid)
 {
@@ -169,6 +193,9 @@ static inline uint16_t sm_node_multicast_mask(const struct sm_node *node, uint16
 int sm_row_own(struct sm_row **row, size_t size, uint8_t fill);
 void sm_row_release(struct sm_row *row);
 
+/* The index of the manager's own key for that partition; failing that, for the default one. */
+uint16_t sm_snapshot_pkey_index(const struct sm_snapshot *snapshot, uint16_t pkey);
+
 /* For a request from the manager's port to the agents behind that LID's QP1. */
 ib_mad_addr_t sm_snapshot_gsi_address(const struct sm_snapshot *snapshot, uint16_t lid);
 
@@ -190,7 +217,6 @@ struct sm_snapshot_source {
 	uint32_t local_port;
 };
 
-/* Copies the source, sharing what it can with `previous`, which may be NULL. NULL without memory.
- */
+/* Copies the source, sharing what it can with `previous`, if any. NULL without memory. */
 struct sm_snapshot *sm_snapshot_create(const struct sm_snapshot_source *source,
 				       const struct sm_snapshot *previous);

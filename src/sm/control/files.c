@@ -12,11 +12,6 @@
 
 #define OPENSM_LID_FILE "/var/cache/opensm/guid2lid"
 
-enum {
-	LOG_FLAG_INFO = 0x02,
-	LOG_FLAG_DEBUG = 0x08,
-};
-
 static const char *variable(const char *name)
 {
 	const char *value = getenv(name);
@@ -154,9 +149,9 @@ void files_open_log(const struct sm_config *config, bool starting)
 {
 	int rc;
 
-	log_set_level(config->log_flags & LOG_FLAG_DEBUG  ? LOG_LEVEL_DEBUG
-		      : config->log_flags & LOG_FLAG_INFO ? LOG_LEVEL_INFO
-							  : LOG_LEVEL_WARNING);
+	log_set_level(config->log_flags & SM_LOG_DEBUG	? LOG_LEVEL_DEBUG
+		      : config->log_flags & SM_LOG_INFO ? LOG_LEVEL_INFO
+							: LOG_LEVEL_WARNING);
 	if (!logs_to_file(config))
 		return;
 	if (starting && !config->accum_log_file)

@@ -107,12 +107,9 @@ static void report_routes(struct sm *sm, const struct sweep_result *result, uint
 static void announce_up(struct sm *sm)
 {
 	struct subnet *subnet = &sm->subnet;
-	unsigned switches = 0, ports = 0;
+	unsigned switches, ports;
 
-	for (uint32_t port = 0; port < subnet->topo->port_count; port++) {
-		if (subnet->topo->ports[port].lid)
-			++*(subnet_on_switch(subnet, port) ? &switches : &ports);
-	}
+	subnet_count(subnet, &switches, &ports);
 	if (subnet->incomplete)
 		subnet_report(subnet, SM_EVENT_PROBLEM, TOPO_NONE,
 			      "some of the subnet is still not as it should be; later sweeps go on "

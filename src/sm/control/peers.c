@@ -150,20 +150,8 @@ const struct sm_peer *peers_best(const struct subnet *subnet, unsigned states)
 	return best;
 }
 
-static void on_own_port(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier,
-			const void *data)
-{
-	if (data)
-		subnet_store_port_info(subnet, port, data);
-}
-
 void peers_nudge(struct subnet *subnet, const struct sm_peer *peer)
 {
-	static const struct smp_op read_port = {
-		.method = UMAD_METHOD_GET,
-		.attribute = UMAD_SM_ATTR_PORT_INFO,
-		.done = on_own_port,
-	};
 	const struct ib_port_info *own = &subnet->ports[subnet->local_port].info;
 	struct umad_smp smp = {
 		.base_version = UMAD_BASE_VERSION,
@@ -176,9 +164,8 @@ void peers_nudge(struct subnet *subnet, const struct sm_peer *peer)
 	struct ib_notice notice = { .trap = htobe16(UMAD_SM_LOCAL_CHANGES_TRAP) };
 
 	/* The other manager may have given out LIDs since the last look. */
-	smp_submit(subnet, &read_port, subnet->local_port,
-		   subnet_port_number(subnet, subnet->local_port));
-	smp_submit(subnet, &read_port, peer->port, subnet_port_number(subnet, peer->port));
+	smp_read_port(subnet, subnet->local_port);
+	smp_read_port(subnet, peer->port);
 	if (!smp_drain(subnet) || !own->lid || !subnet->ports[peer->port].info.lid)
 		return;
 	ib_set(&notice, IB_NOTICE_GENERIC, 1);

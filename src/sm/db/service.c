@@ -9,7 +9,7 @@
 
 static int remember_lid(void *sm, uint64_t port_guid, uint16_t lid, uint8_t lmc)
 {
-	return sm_remember_lid(sm, port_guid, lid, lmc) == -ENOMEM ? -ENOMEM : 0;
+	return sm_remember_lid(sm, port_guid, lid, lmc);
 }
 
 /* The name has the port's GUID, so that the managers of several ports can share a folder. */

@@ -163,8 +163,7 @@ static bool write_background(struct smdb *db)
 
 static void wait_until(struct smdb *db, uint64_t deadline_ms)
 {
-	const struct timespec deadline = { (time_t)(deadline_ms / 1000),
-					   (long)(deadline_ms % 1000 * NS_PER_MS) };
+	const struct timespec deadline = clock_timespec(deadline_ms * NS_PER_MS);
 
 	pthread_cond_clockwait(&db->changed, &db->lock, CLOCK_MONOTONIC, &deadline);
 }

@@ -65,7 +65,7 @@ static void describe_port(const struct sm_snapshot *snapshot, uint32_t index, st
 	if (state->peer != TOPO_NONE && holds_cable(snapshot->topo, index, state->peer)) {
 		row->peer = state->peer + 1;
 		row->lanes = (uint8_t)ib_width_to_lanes(state->info.width_active);
-		row->speed = port->speed;
+		row->speed = sm_snapshot_speed(snapshot, index);
 	}
 }
 

@@ -116,9 +116,7 @@ static void on_extended(struct sm_poller *poller, const struct mad_request *requ
 
 static uint16_t lid_of(const struct topo *topo, uint32_t port)
 {
-	const struct topo_port *own = &topo->ports[port];
-
-	return topo_is_switch(topo, own->node) ? topo->ports[port - own->number].lid : own->lid;
+	return topo->ports[sm_end_port(topo, port)].lid;
 }
 
 static bool is_polled(const struct sm_snapshot *snapshot, uint32_t port)

@@ -13,8 +13,7 @@
 #include <string.h>
 
 enum {
-	LOG_FLAG_ROUTING = 0x40,
-	HOPS_MAX = 64,
+	HOPS_MAX = 64
 };
 
 struct dumper {
@@ -24,12 +23,6 @@ struct dumper {
 	pthread_cond_t wake;
 	bool wanted, stopping;
 };
-
-static uint32_t end_port(const struct topo *topo, uint32_t port)
-{
-	return topo_is_switch(topo, topo->ports[port].node) ? port - topo->ports[port].number
-							    : port;
-}
 
 /* Braces delimit a description, so none may stay inside it. */
 static const char *plain_description(const struct topo_node *node, char *out, size_t size)
@@ -46,7 +39,7 @@ static void write_end(FILE *out, const struct sm_snapshot *snapshot, uint32_t po
 	static const char *const types[] = { "**", "CA", "SW", "Rt" };
 	const struct topo *topo = snapshot->topo;
 	const struct topo_node *node = &topo->nodes[topo->ports[port].node];
-	uint32_t end = end_port(topo, port);
+	uint32_t end = sm_end_port(topo, port);
 	char description[4 * IB_DESCRIPTION_SIZE + 1];
 
 	fprintf(out,
@@ -68,8 +61,6 @@ static int write_links(FILE *out, const void *argument)
 
 	for (uint32_t port = 0; port < snapshot->topo->port_count; port++) {
 		const struct sm_port *own = sm_snapshot_port(snapshot, port);
-		const struct sm_port *end =
-			sm_snapshot_port(snapshot, end_port(snapshot->topo, port));
 
 		if (own->peer == TOPO_NONE)
 			continue;
@@ -77,9 +68,7 @@ static int write_links(FILE *out, const void *argument)
 		write_end(out, snapshot, own->peer, 8);
 		fprintf(out, "PHY=%ux LOG=%s SPD=%s\n", ib_width_to_lanes(own->info.width_active),
 			states[MIN(ib_get(&own->info, IB_PI_STATE), IB_PORT_ACTIVE)],
-			speeds[own->flags & SM_PORT_FDR10
-				       ? IB_FDR10
-				       : ib_port_info_speed(&own->info, &end->info)]);
+			speeds[sm_snapshot_speed(snapshot, port)]);
 	}
 	return 0;
 }
@@ -210,7 +199,7 @@ static void write_dumps(const struct sm_snapshot *snapshot)
 	const struct sm_config *config = &snapshot->policy->config;
 	const char *folder =
 		config->dump_files_dir ? config->dump_files_dir : getenv("OSM_TMP_DIR");
-	bool tables = config->log_flags & LOG_FLAG_ROUTING;
+	bool tables = config->log_flags & SM_LOG_ROUTING;
 
 	if (!folder || !*folder)
 		folder = tables ? "/var/log" : NULL;

@@ -18,6 +18,13 @@ enum {
 	SM_ENFORCE_OUT = 2
 };
 
+/* Bits of `log_flags`. */
+enum {
+	SM_LOG_INFO = 0x02,
+	SM_LOG_DEBUG = 0x08,
+	SM_LOG_ROUTING = 0x40,
+};
+
 /* The kinds of port that may each have QoS settings of their own. */
 enum sm_qos_scope {
 	SM_QOS_ANY,

@@ -220,7 +220,7 @@ static int check_fit(struct sa_request *request, uint32_t port,
 	const struct sm_snapshot *snapshot = request->snapshot;
 	uint32_t mbps = sa_port_mbps(snapshot, port);
 
-	if (!sa_pkeys_find(sa_port_pkeys(snapshot, port), be16toh(group->pkey)) ||
+	if (!sm_pkeys_find(sa_port_pkeys(snapshot, port), be16toh(group->pkey)) ||
 	    !sa_is_member(request, be16toh(group->pkey)))
 		return refuse(request, INVALID, "the port is not in its partition");
 	if (!has_wanted_size(request, group))

@@ -189,7 +189,7 @@ static uint16_t choose_pkey(const struct sa_path_query *query, const struct sm_q
 	for (size_t i = 0; source && i < source->count; i++) {
 		uint16_t key = source->keys[i], asked = be16toh(query->record->pkey);
 
-		if (!ib_pkey_match(key, sa_pkeys_find(destination, key)) || !may_use(level, key))
+		if (!ib_pkey_match(key, sm_pkeys_find(destination, key)) || !may_use(level, key))
 			continue;
 		if (!gives(query, IB_PATH_BY_PKEY)) {
 			if (!best || ib_pkey_rank(key) < ib_pkey_rank(best))

@@ -17,23 +17,12 @@ void sa_port_gid(const struct sm_snapshot *snapshot, uint32_t port, uint8_t gid[
 	ib_gid_make(gid, snapshot->policy->config.subnet_prefix, snapshot->topo->ports[port].guid);
 }
 
-uint16_t sa_pkeys_find(const struct sm_pkeys *pkeys, uint16_t pkey)
-{
-	uint16_t found = 0;
-
-	for (size_t i = 0; pkeys && i < pkeys->count && !(found & IB_PKEY_FULL); i++) {
-		if (ib_pkey_match(pkeys->keys[i], pkey | IB_PKEY_FULL))
-			found = pkeys->keys[i];
-	}
-	return found;
-}
-
 bool sa_pkeys_meet(const struct sm_pkeys *a, const struct sm_pkeys *b)
 {
 	if (!a || !b)
 		return true;
 	for (size_t i = 0; i < a->count; i++) {
-		if (ib_pkey_match(a->keys[i], sa_pkeys_find(b, a->keys[i])))
+		if (ib_pkey_match(a->keys[i], sm_pkeys_find(b, a->keys[i])))
 			return true;
 	}
 	return false;
@@ -53,10 +42,9 @@ bool sa_may_see(const struct sa_request *request, uint32_t port)
 uint32_t sa_port_mbps(const struct sm_snapshot *snapshot, uint32_t port)
 {
 	const struct ib_port_info *info = &sm_snapshot_port(snapshot, port)->info;
-	const struct sm_port *end = sm_snapshot_port(snapshot, sa_end_port(snapshot, port));
-	enum ib_speed speed = ib_port_info_speed(info, &end->info);
 
-	return sa_link_mbps(ib_width_to_lanes(info->width_active), speed);
+	return sa_link_mbps(ib_width_to_lanes(info->width_active),
+			    sm_snapshot_speed(snapshot, port));
 }
 
 int sa_find_ports(struct sa_request *request)

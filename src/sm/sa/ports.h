@@ -4,20 +4,11 @@
 
 #include "sm/sa/request.h"
 
-/* The port that holds the LID and the capabilities: port 0 on a switch, else the port itself. */
-static inline uint32_t sa_end_port(const struct sm_snapshot *snapshot, uint32_t port)
-{
-	uint32_t node = snapshot->topo->ports[port].node;
-
-	return topo_is_switch(snapshot->topo, node) ? topo_port_index(snapshot->topo, node, 0)
-						    : port;
-}
-
 static inline uint16_t sa_port_lid(const struct sm_snapshot *snapshot, uint32_t port)
 {
 	const struct topo_port *ports = snapshot->topo->ports;
 
-	return ports[port].lid ?: ports[sa_end_port(snapshot, port)].lid;
+	return ports[port].lid ?: ports[sm_end_port(snapshot->topo, port)].lid;
 }
 
 static inline const struct sm_node *sa_port_node(const struct sm_snapshot *snapshot, uint32_t port)
@@ -35,9 +26,6 @@ static inline const struct sm_pkeys *sa_port_pkeys(const struct sm_snapshot *sna
 uint32_t sa_find_gid(const struct sm_snapshot *snapshot, const uint8_t gid[IB_GID_SIZE]);
 void sa_port_gid(const struct sm_snapshot *snapshot, uint32_t port, uint8_t gid[IB_GID_SIZE]);
 
-/* The table's key for that partition, the full one if it has both; or 0. Accepts NULL. */
-uint16_t sa_pkeys_find(const struct sm_pkeys *pkeys, uint16_t pkey);
-
 /* Whether two tables let their ports talk. NULL, a port that enforces nothing, talks to all. */
 bool sa_pkeys_meet(const struct sm_pkeys *a, const struct sm_pkeys *b);
 
@@ -53,7 +41,7 @@ static inline bool sa_may_see_switch(const struct sa_request *request, uint32_t 
 /* Whether the requester is in that partition. */
 static inline bool sa_is_member(const struct sa_request *request, uint16_t pkey)
 {
-	return sa_pkeys_find(sa_port_pkeys(request->snapshot, request->port), pkey);
+	return sm_pkeys_find(sa_port_pkeys(request->snapshot, request->port), pkey);
 }
 
 /* The data rate of the port's link, or 0 for a switch's port 0 that shows none. */

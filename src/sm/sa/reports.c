@@ -185,23 +185,8 @@ static bool may_hear(const struct sm_snapshot *snapshot, uint32_t port, const st
 	const struct sm_pkeys *pkeys = sa_port_pkeys(snapshot, port);
 
 	if (posted->pkey)
-		return sa_pkeys_find(pkeys, posted->pkey);
+		return sm_pkeys_find(pkeys, posted->pkey);
 	return port == posted->port || sa_pkeys_meet(pkeys, sa_port_pkeys(snapshot, posted->port));
-}
-
-/* The index of the local port's key for that partition; failing that, of the default one. */
-static uint16_t pkey_index(const struct sm_snapshot *snapshot, uint16_t pkey)
-{
-	const struct sm_pkeys *pkeys = sa_port_pkeys(snapshot, snapshot->local_port);
-	uint16_t key = sa_pkeys_find(pkeys, pkey);
-
-	if (!key)
-		key = sa_pkeys_find(pkeys, IB_PKEY_DEFAULT);
-	for (uint16_t i = 0; key && i < pkeys->count; i++) {
-		if (pkeys->keys[i] == key)
-			return i;
-	}
-	return 0;
 }
 
 static void send_report(struct sa *sa, struct sa_subscription *subscription, uint32_t port,
@@ -213,7 +198,7 @@ static void send_report(struct sa *sa, struct sa_subscription *subscription, uin
 		.qkey = htobe32(UMAD_QKEY),
 		.lid = htobe16(sa_port_lid(sa->snapshot, port)),
 		.sl = subscription->saved.sl,
-		.pkey_index = pkey_index(sa->snapshot, subscription->saved.pkey),
+		.pkey_index = sm_snapshot_pkey_index(sa->snapshot, subscription->saved.pkey),
 	};
 	struct umad_sa_packet packet = {
 		.mad_hdr = { .base_version = UMAD_BASE_VERSION,

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "sm/sa/request.h"
 
+#include "ib/mad.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -255,7 +257,7 @@ void sa_request_answer(struct sa_request *request)
 	if (!request->status && table) {
 		reply->rmpp_hdr =
 			(struct umad_rmpp_hdr){ .rmpp_version = UMAD_RMPP_VERSION,
-						.rmpp_type = 1, /* data */
+						.rmpp_type = IB_RMPP_DATA,
 						.rmpp_rtime_flags = UMAD_RMPP_FLAG_ACTIVE };
 		size = reply_size(request, request->count);
 	}

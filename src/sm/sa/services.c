@@ -196,7 +196,7 @@ static int check_provider(struct sa_request *request)
 
 	if (!is_partitioned(query) || ib_gid_is_multicast(query->gid) ||
 	    (port != TOPO_NONE &&
-	     sa_pkeys_find(sa_port_pkeys(request->snapshot, port), be16toh(query->pkey))))
+	     sm_pkeys_find(sa_port_pkeys(request->snapshot, port), be16toh(query->pkey))))
 		return 0;
 	return sa_refuse(request, IB_SA_STATUS(REQ_INVALID),
 			 "no port in partition 0x%04x has the service's GID", be16toh(query->pkey));

@@ -111,7 +111,6 @@ static void list_port_info(struct sa_request *request, size_t port)
 {
 	const struct sm_snapshot *snapshot = request->snapshot;
 	const struct ib_port_info_record *query = sa_query(request);
-	const struct sm_port *end = sm_snapshot_port(snapshot, sa_end_port(snapshot, port));
 	struct ib_port_info_record record = {
 		.lid = htobe16(sa_port_lid(snapshot, port)),
 		.port = snapshot->topo->ports[port].number,
@@ -126,7 +125,7 @@ static void list_port_info(struct sa_request *request, size_t port)
 	if (!request->trusted)
 		record.info.m_key = 0;
 	if (!(record.options & IB_PORT_RECORD_KNOWS_EXTENDED_SPEEDS) &&
-	    ib_port_info_speed(&record.info, &end->info) >= IB_FDR)
+	    sm_snapshot_speed(snapshot, port) >= IB_FDR)
 		show_as_qdr(&record.info);
 	sa_offer(request, &record);
 }

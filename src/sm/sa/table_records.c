@@ -60,9 +60,9 @@ static void list_pkeys(struct sa_request *request, size_t port)
 	const struct sm_snapshot *snapshot = request->snapshot;
 	const struct sm_node *node = sa_port_node(snapshot, port);
 	const struct sm_pkeys *pkeys = sa_port_pkeys(snapshot, port);
-	size_t capacity =
-		be16toh(port == sa_end_port(snapshot, port) ? node->info.partition_cap
-							    : node->switch_info.enforcement_cap);
+	size_t capacity = be16toh(port == sm_end_port(snapshot->topo, port)
+					  ? node->info.partition_cap
+					  : node->switch_info.enforcement_cap);
 
 	if (!sa_may_see(request, port) ||
 	    (!pkeys && sm_snapshot_port(snapshot, port)->peer == TOPO_NONE))

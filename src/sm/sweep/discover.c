@@ -20,11 +20,6 @@ enum {
 	ROUNDS_MAX = 4096,
 };
 
-static struct node_work *work_of(struct subnet *subnet, uint32_t port)
-{
-	return &subnet->node_work[subnet_node_of(subnet, port)];
-}
-
 static bool is_thorough(const struct subnet *subnet)
 {
 	return subnet->discovery->scope == DISCOVER_FULL ||

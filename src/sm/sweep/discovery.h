@@ -14,6 +14,11 @@ struct discovery {
 	size_t queue_capacity;
 };
 
+static inline struct node_work *work_of(struct subnet *subnet, uint32_t port)
+{
+	return &subnet->node_work[subnet_node_of(subnet, port)];
+}
+
 /* Has the port read and looked through in a later round. */
 void discovery_visit(struct subnet *subnet, uint32_t port);
 

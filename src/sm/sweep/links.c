@@ -2,16 +2,15 @@
 #include "sm/sweep/links.h"
 
 #include "base/clock.h"
+#include "ib/sa.h"
 #include "sm/monitor/flap.h"
 #include "sm/sweep/smp.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-	VENDOR_MELLANOX = 0x0002c9,
-	PRODUCER_CLASS_MANAGER = 4,
+	VENDOR_MELLANOX = 0x0002c9
 };
 
 static struct flap *flap_of(struct subnet *subnet, uint32_t port)
@@ -82,8 +81,7 @@ uint64_t links_release_damped(struct subnet *subnet, uint64_t now_ms)
 
 static enum ib_speed port_speed(const struct subnet *subnet, uint32_t port)
 {
-	return ib_port_info_speed(&subnet->ports[port].info,
-				  &subnet->ports[subnet_end_port(subnet, port)].info);
+	return sm_port_speed(&subnet->ports[port], &subnet->ports[subnet_end_port(subnet, port)]);
 }
 
 static void on_vendor_info(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier,
@@ -133,7 +131,7 @@ static void add_cable(struct subnet *subnet, uint32_t port)
 	unsigned lanes = ib_width_to_lanes(stored->info.width_active);
 
 	topo_connect(subnet->topo, port, stored->peer, lanes ? (uint8_t)lanes : 1,
-		     stored->flags & SM_PORT_FDR10 ? IB_FDR10 : port_speed(subnet, port));
+		     port_speed(subnet, port));
 }
 
 static bool is_avoided(const struct subnet *subnet, uint32_t port, uint32_t reasons)
@@ -237,9 +235,8 @@ static void announce_service(struct subnet *subnet, uint32_t port)
 {
 	const struct topo_port *end = &subnet->topo->ports[port];
 	const struct topo_port *local = &subnet->topo->ports[subnet->local_port];
-	__be64 gid[] = { htobe64(subnet->config->subnet_prefix), htobe64(end->guid) };
 	struct ib_notice notice = {
-		.producer = { 0, 0, PRODUCER_CLASS_MANAGER },
+		.producer = { 0, 0, IB_PRODUCER_CLASS_MANAGER },
 		.trap = htobe16(end->lid ? UMAD_SM_GID_IN_SERVICE_TRAP
 					 : UMAD_SM_GID_OUT_OF_SERVICE_TRAP),
 		.issuer_lid = htobe16(local->lid),
@@ -259,7 +256,7 @@ static void announce_service(struct subnet *subnet, uint32_t port)
 		return;
 	ib_set(&notice, IB_NOTICE_GENERIC, 1);
 	ib_set(&notice, IB_NOTICE_TYPE, IB_NOTICE_SUBNET);
-	memcpy(notice.gid.gid, gid, sizeof(gid));
+	ib_gid_make(notice.gid.gid, subnet->config->subnet_prefix, end->guid);
 	subnet->hooks.event(subnet->hooks.context, &event);
 }
 

@@ -24,12 +24,6 @@ static uint32_t set_modifier(const struct subnet *subnet, uint32_t port)
 	       (subnet_port_can(subnet, port, IB_CAP_EXTENDED_SPEEDS) ? KNOWS_EXTENDED_SPEEDS : 0);
 }
 
-static bool is_base_port0(const struct subnet *subnet, uint32_t port)
-{
-	return !subnet_port_number(subnet, port) &&
-	       !subnet->topo->nodes[subnet_node_of(subnet, port)].enhanced_port0;
-}
-
 static bool is_trunk(const struct subnet *subnet, uint32_t port)
 {
 	uint32_t peer = subnet->ports[port].peer;
@@ -42,7 +36,7 @@ static bool is_trunk(const struct subnet *subnet, uint32_t port)
 static bool link_is_negotiable(const struct subnet *subnet, uint32_t port)
 {
 	bool linked = subnet_port_number(subnet, port) ? subnet->ports[port].peer != TOPO_NONE
-						       : !is_base_port0(subnet, port);
+						       : !subnet_is_base_port0(subnet, port);
 
 	return linked && subnet_port_state(subnet, port) == IB_PORT_INIT;
 }
@@ -132,7 +126,7 @@ static struct ib_port_info wanted_info(const struct subnet *subnet, uint32_t por
 		want_addresses(subnet, port, &info);
 	else
 		want_switch_port(subnet, port, &info);
-	if (is_base_port0(subnet, port))
+	if (subnet_is_base_port0(subnet, port))
 		return info;
 	ib_set(&info, IB_PI_DOWN_DEFAULT, IB_PHYS_POLLING);
 	ib_set(&info, IB_PI_PHYS_ERRORS, config->local_phy_errors_threshold);
@@ -162,7 +156,7 @@ static enum ib_port_state next_state(const struct subnet *subnet, uint32_t port)
 
 	if (state != IB_PORT_INIT && state != IB_PORT_ARMED)
 		return IB_PORT_NO_CHANGE;
-	if (is_base_port0(subnet, port) || !is_ready(subnet, port))
+	if (subnet_is_base_port0(subnet, port) || !is_ready(subnet, port))
 		return IB_PORT_NO_CHANGE;
 	if (!subnet_port_number(subnet, port))
 		return state + 1;
@@ -188,7 +182,7 @@ static void write_request(struct subnet *subnet, uint32_t port, enum ib_port_sta
 	ib_set(info, IB_PI_STATE, state);
 	ib_set(info, IB_PI_PHYS_STATE, IB_PHYS_NO_CHANGE);
 	ib_set(info, IB_PI_EXT2_ENABLED, 0);
-	if (is_base_port0(subnet, port))
+	if (subnet_is_base_port0(subnet, port))
 		ib_set(info, IB_PI_DOWN_DEFAULT, IB_PHYS_NO_CHANGE);
 	if (info->width_enabled == held->width_enabled)
 		info->width_enabled = 0;
@@ -220,19 +214,6 @@ static void fill_activate(struct subnet *subnet, uint32_t port, UNUSED uint32_t 
 	ib_set(info, IB_PI_REREGISTER, wants_reregistration(subnet, port));
 }
 
-static void on_read_back(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier,
-			 const void *data)
-{
-	if (data)
-		subnet_store_port_info(subnet, port, data);
-}
-
-static const struct smp_op read_back = {
-	.method = UMAD_METHOD_GET,
-	.attribute = UMAD_SM_ATTR_PORT_INFO,
-	.done = on_read_back,
-};
-
 /* A Set that seems to fail may have worked the first time and been refused when it was repeated. */
 static void on_set(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier, const void *data)
 {
@@ -245,7 +226,7 @@ static void on_set(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifie
 	}
 	/* Some ports echo a prefix that they then ignore. */
 	if (!data || own_prefix)
-		smp_submit(subnet, &read_back, port, subnet_port_number(subnet, port));
+		smp_read_port(subnet, port);
 }
 
 static void on_activated(struct subnet *subnet, uint32_t port, uint32_t modifier, const void *data)
@@ -288,8 +269,7 @@ static bool is_working_adapter(const struct subnet *subnet, uint32_t port)
 	return !subnet_on_switch(subnet, port) && subnet_port_state(subnet, port) == IB_PORT_ACTIVE;
 }
 
-/* Flow control starts afresh when the lanes change, so both ends have theirs before either is
- * armed. */
+/* New lanes restart flow control, so both ends have theirs before either is armed. */
 static bool needs_lanes(const struct subnet *subnet, uint32_t port)
 {
 	return link_is_negotiable(subnet, port) &&
@@ -380,7 +360,7 @@ void ports_collect(struct subnet *subnet)
 		if (!is_configurable(subnet, port))
 			continue;
 		/* Clients of a port that is only now activated will register anyway. */
-		if (subnet_is_end_port(subnet, port) && !is_base_port0(subnet, port) &&
+		if (subnet_is_end_port(subnet, port) && !subnet_is_base_port0(subnet, port) &&
 		    subnet_port_state(subnet, port) == IB_PORT_ACTIVE &&
 		    (subnet->taking_over || be16toh(subnet->ports[port].info.sm_lid) !=
 						    subnet->topo->ports[subnet->local_port].lid))

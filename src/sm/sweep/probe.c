@@ -11,11 +11,6 @@ enum {
 	FAILURES_MAX = 3
 };
 
-static struct node_work *work_of(struct subnet *subnet, uint32_t port)
-{
-	return &subnet->node_work[subnet_node_of(subnet, port)];
-}
-
 /* Whether two PortInfos differ in more than counters and the way that the question came. */
 static bool settings_differ(struct ib_port_info a, const struct ib_port_info *b)
 {

@@ -170,8 +170,7 @@ static void write_weights(struct subnet *subnet, uint32_t port, uint32_t block, 
 static bool has_tables(const struct subnet *subnet, uint32_t port)
 {
 	return ib_get(&subnet->ports[port].info, IB_PI_VL_CAP) > 1 &&
-	       (subnet_port_number(subnet, port) ||
-		subnet->topo->nodes[subnet_node_of(subnet, port)].enhanced_port0);
+	       !subnet_is_base_port0(subnet, port);
 }
 
 static void program_port(struct subnet *subnet, uint32_t port)

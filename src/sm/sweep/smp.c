@@ -80,6 +80,24 @@ void smp_submit_run(struct subnet *subnet, const struct smp_op *op, uint32_t por
 	subnet_check(subnet, mad_window_submit(subnet->link->window, &request, count));
 }
 
+static void on_port_read(struct subnet *subnet, uint32_t port, UNUSED uint32_t modifier,
+			 const void *data)
+{
+	if (data)
+		subnet_store_port_info(subnet, port, data);
+}
+
+void smp_read_port(struct subnet *subnet, uint32_t port)
+{
+	static const struct smp_op op = {
+		.method = UMAD_METHOD_GET,
+		.attribute = UMAD_SM_ATTR_PORT_INFO,
+		.done = on_port_read,
+	};
+
+	smp_submit(subnet, &op, port, subnet_port_number(subnet, port));
+}
+
 /* The last port that a packet leaves by on its way to `port`, or TOPO_NONE if it stays here. */
 static int last_exit(const struct subnet *subnet, uint32_t port, uint32_t *exit)
 {

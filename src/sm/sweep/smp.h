@@ -41,6 +41,9 @@ static inline void smp_submit(struct subnet *subnet, const struct smp_op *op, ui
 	smp_submit_run(subnet, op, port, modifier, 1);
 }
 
+/* Queues a Get that only brings the stored PortInfo up to date. */
+void smp_read_port(struct subnet *subnet, uint32_t port);
+
 /* Returns once every request is done. False if the subnet has a fault. */
 bool smp_drain(struct subnet *subnet);
 

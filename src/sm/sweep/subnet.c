@@ -184,6 +184,15 @@ void subnet_forget_tables(struct subnet *subnet, uint32_t node)
 	subnet->changed = true;
 }
 
+void subnet_count(const struct subnet *subnet, unsigned *switches, unsigned *adapter_ports)
+{
+	*switches = *adapter_ports = 0;
+	for (uint32_t port = 0; port < subnet->topo->port_count; port++) {
+		if (subnet->topo->ports[port].lid)
+			++*(subnet_on_switch(subnet, port) ? switches : adapter_ports);
+	}
+}
+
 void subnet_store_port_info(struct subnet *subnet, uint32_t port, const struct ib_port_info *info)
 {
 	struct sm_port *stored = &subnet->ports[port];
@@ -194,7 +203,7 @@ void subnet_store_port_info(struct subnet *subnet, uint32_t port, const struct i
 	/* A protected port hides its key from a Get that lacks it. */
 	if (!info->m_key && ib_get(info, IB_PI_M_KEY_PROTECT))
 		stored->info.m_key = key;
-	/* These tell of the request, and not of the port. */
+	/* This tells of the request, and not of the port. */
 	ib_set(&stored->info, IB_PI_REREGISTER, 0);
 }
 

@@ -196,10 +196,9 @@ static inline bool subnet_on_switch(const struct subnet *subnet, uint32_t port)
 	return topo_is_switch(subnet->topo, subnet_node_of(subnet, port));
 }
 
-/* The port that holds this one's LID, keys and capabilities: itself, or its switch's port 0. */
 static inline uint32_t subnet_end_port(const struct subnet *subnet, uint32_t port)
 {
-	return subnet_on_switch(subnet, port) ? port - subnet->topo->ports[port].number : port;
+	return sm_end_port(subnet->topo, port);
 }
 
 static inline bool subnet_is_end_port(const struct subnet *subnet, uint32_t port)
@@ -232,6 +231,16 @@ static inline uint32_t subnet_port_number(const struct subnet *subnet, uint32_t 
 {
 	return subnet->topo->ports[port].number;
 }
+
+/* A switch's port 0 that is not enhanced has no link, no state and no lanes. */
+static inline bool subnet_is_base_port0(const struct subnet *subnet, uint32_t port)
+{
+	return !subnet_port_number(subnet, port) &&
+	       !subnet->topo->nodes[subnet_node_of(subnet, port)].enhanced_port0;
+}
+
+/* Counts the switches and the adapter ports that have LIDs. */
+void subnet_count(const struct subnet *subnet, unsigned *switches, unsigned *adapter_ports);
 
 /* Keeps a PortInfo that a port has sent. */
 void subnet_store_port_info(struct subnet *subnet, uint32_t port, const struct ib_port_info *info);
