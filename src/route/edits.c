@@ -2,6 +2,7 @@
 #include "route/edits.h"
 
 #include "base/array.h"
+#include "route/sort.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -63,9 +64,7 @@ static int compare_lines(const void *a, const void *b)
 {
 	const struct route_line *left = a, *right = b;
 
-	if (left->block != right->block)
-		return left->block < right->block ? -1 : 1;
-	return (left->at > right->at) - (left->at < right->at);
+	return route_compare(left->block, right->block) ?: route_compare(left->at, right->at);
 }
 
 void route_edits_sort(struct route_edits *edits)

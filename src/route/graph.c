@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "route/graph.h"
 
+#include "route/sort.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +13,7 @@ static int compare_guids(const void *a, const void *b, void *context)
 	uint64_t left = topo->nodes[((const struct route_switch *)a)->node].guid;
 	uint64_t right = topo->nodes[((const struct route_switch *)b)->node].guid;
 
-	return (left > right) - (left < right);
+	return route_compare(left, right);
 }
 
 static int number_switches(struct route_graph *graph, const struct topo *topo)
@@ -189,7 +191,7 @@ void route_graph_free(struct route_graph *graph)
 	*graph = (struct route_graph){ 0 };
 }
 
-uint32_t route_channel_switch(const struct route_graph *graph, uint32_t channel)
+static uint32_t switch_of_channel(const struct route_graph *graph, uint32_t channel)
 {
 	uint32_t low = 0, high = graph->switch_count;
 
@@ -207,7 +209,7 @@ uint32_t route_channel_switch(const struct route_graph *graph, uint32_t channel)
 uint32_t route_channel_port(const struct route_graph *graph, const struct topo *topo,
 			    uint32_t channel)
 {
-	const struct route_switch *self = &graph->switches[route_channel_switch(graph, channel)];
+	const struct route_switch *self = &graph->switches[switch_of_channel(graph, channel)];
 
 	return topo_port_index(topo, self->node, channel - self->channel);
 }

@@ -103,9 +103,6 @@ static inline bool route_reaches(const struct route_graph *graph, uint32_t at,
 	       graph->switches[at].island == graph->switches[home.at].island;
 }
 
-/* The switch that a channel leaves. */
-uint32_t route_channel_switch(const struct route_graph *graph, uint32_t channel);
-
 /* The index in the topology of a channel's port. */
 uint32_t route_channel_port(const struct route_graph *graph, const struct topo *topo,
 			    uint32_t channel);

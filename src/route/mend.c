@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "route/grow.h"
+#include "route/sort.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -111,13 +112,6 @@ static int note_breaks(struct mender *self, uint32_t at, uint8_t port)
 	return 0;
 }
 
-static int compare_breaks(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
 static int find_breaks(struct mender *self)
 {
 	for (uint32_t at = 0; at < self->graph->switch_count; at++) {
@@ -127,7 +121,7 @@ static int find_breaks(struct mender *self)
 				return -ENOMEM;
 	}
 	if (self->break_count)
-		qsort(self->breaks, self->break_count, sizeof(*self->breaks), compare_breaks);
+		qsort(self->breaks, self->break_count, sizeof(*self->breaks), route_compare_keys);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "route/slots.h"
+#include "route/sort.h"
 #include "route/workers.h"
 
 #include <errno.h>
@@ -50,23 +51,6 @@ struct batch {
 	uint32_t *queue, *hops;
 };
 
-static int compare_keys(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
-static int compare_lineages(const void *a, const void *b, void *context)
-{
-	const uint32_t *parent = context;
-	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-
-	if (parent[left] != parent[right])
-		return parent[left] < parent[right] ? -1 : 1;
-	return (left > right) - (left < right);
-}
-
 static uint32_t least_nearby(const struct route_graph *graph, const struct route_shape *shape,
 			     uint32_t at, bool above, const uint32_t *values)
 {
@@ -101,7 +85,8 @@ int route_modulo_sequence(uint32_t *sequence, const struct route_graph *graph,
 			place[sequence[i]] = least_nearby(graph, shape, sequence[i], false, parent);
 		for (uint32_t i = start; i < end; i++)
 			parent[sequence[i]] = least_nearby(graph, shape, sequence[i], true, place);
-		qsort_r(sequence + start, end - start, sizeof(*sequence), compare_lineages, parent);
+		qsort_r(sequence + start, end - start, sizeof(*sequence), route_compare_switches,
+			parent);
 		for (uint32_t i = start; i < end; i++)
 			place[sequence[i]] = i;
 		above_end = end;
@@ -111,8 +96,7 @@ int route_modulo_sequence(uint32_t *sequence, const struct route_graph *graph,
 	return 0;
 }
 
-/* Cables are sorted by their slots. Those with none, such as the cables down, by their neighbours.
- */
+/* Sorts cables by their slots, and those with none, such as the cables down, by neighbour. */
 static void sort_choices(struct layout *layout, uint32_t at, const uint32_t *rank)
 {
 	const struct route_graph *graph = layout->graph;
@@ -125,7 +109,7 @@ static void sort_choices(struct layout *layout, uint32_t at, const uint32_t *ran
 			      (uint64_t)link->to << 8 | count;
 		count++;
 	}
-	qsort(keys, count, sizeof(*keys), compare_keys);
+	qsort(keys, count, sizeof(*keys), route_compare_keys);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct route_link *link = &graph->links[first + (uint8_t)keys[i]];
 

@@ -2,6 +2,7 @@
 #include "route/outline.h"
 
 #include "base/array.h"
+#include "route/sort.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,9 +31,7 @@ static void note(struct inspector *self, enum route_oddity_kind kind, uint32_t c
 
 static int compare_values(const void *a, const void *b)
 {
-	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-
-	return (left > right) - (left < right);
+	return route_compare(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 /* Sorts the values. Of two that are as common, the greater wins. */

@@ -305,19 +305,6 @@ int route_plan_build(struct route_plan *plan, const struct topo *topo,
 	return rc;
 }
 
-void route_plan_apply(const struct route_plan *plan, struct route_tables *tables)
-{
-	for (size_t i = 0; i < plan->write_count; i++) {
-		const struct route_write *write = &plan->writes[i];
-		uint8_t *row = route_tables_row(tables, write->node);
-
-		/* Tables fitted to today's LIDs have no room for blocks that are only cleared. */
-		if (row && write->block < route_tables_block_count(tables))
-			memcpy(row + (size_t)write->block * ROUTE_BLOCK_LIDS, write->ports,
-			       ROUTE_BLOCK_LIDS);
-	}
-}
-
 void route_plan_free(struct route_plan *plan)
 {
 	free(plan->writes);

@@ -33,8 +33,5 @@ struct route_plan {
 int route_plan_build(struct route_plan *plan, const struct topo *topo,
 		     const struct route_tables *installed, const struct route_tables *wanted);
 
-/* Carries the writes out on a copy of the tables, which route_tables_fit() has made big enough. */
-void route_plan_apply(const struct route_plan *plan, struct route_tables *tables);
-
 /* Leaves the plan empty and usable. */
 void route_plan_free(struct route_plan *plan);

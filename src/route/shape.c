@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "route/shape.h"
 
+#include "route/sort.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,16 +121,6 @@ static void level_from_roots(struct route_shape *shape, const struct route_graph
 			shape->level[at] = depth - shape->level[at];
 }
 
-static int compare_levels(const void *a, const void *b, void *context)
-{
-	const uint32_t *level = context;
-	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-
-	if (level[left] != level[right])
-		return level[left] < level[right] ? -1 : 1;
-	return (left > right) - (left < right);
-}
-
 void route_shape_count_ways(const struct route_shape *shape, const struct route_graph *graph,
 			    double *ways)
 {
@@ -208,8 +200,8 @@ int route_shape_find(struct route_shape *shape, const struct route_graph *graph,
 		shape->by_level[at] = at;
 		shape->level_count = MAX(shape->level_count, shape->level[at] + 1);
 	}
-	qsort_r(shape->by_level, graph->switch_count, sizeof(*shape->by_level), compare_levels,
-		shape->level);
+	qsort_r(shape->by_level, graph->switch_count, sizeof(*shape->by_level),
+		route_compare_switches, shape->level);
 	for (uint32_t at = 0; at < graph->switch_count; at++)
 		route_for_each_link (link, graph, at)
 			shape->flat_links += shape->level[link->to] == shape->level[at];

@@ -129,10 +129,8 @@ static int take_ports(struct sm_snapshot *snapshot, const struct sm_port *ports,
 	return 0;
 }
 
-static int take_nodes(struct sm_snapshot *snapshot, const struct sm_node *nodes,
-		      const struct sm_snapshot *previous)
+static int take_nodes(struct sm_snapshot *snapshot, const struct sm_node *nodes)
 {
-	bool rerouted = !previous || previous->graph != snapshot->graph;
 	unsigned capacity = IB_LID_PERMISSIVE - IB_LID_MULTICAST_BASE;
 
 	snapshot->nodes = malloc((snapshot->topo->node_count + 1) * sizeof(*nodes));
@@ -146,12 +144,10 @@ static int take_nodes(struct sm_snapshot *snapshot, const struct sm_node *nodes,
 			node->unicast->references++;
 		if (node->multicast)
 			node->multicast->references++;
-		rerouted = rerouted || previous->nodes[i].unicast != node->unicast;
 		if (node->present && node->switch_info.multicast_cap)
 			capacity = MIN(capacity, be16toh(node->switch_info.multicast_cap));
 	}
 	snapshot->multicast_capacity = (uint16_t)capacity;
-	snapshot->route_serial = (previous ? previous->route_serial : 0) + rerouted;
 	return 0;
 }
 
@@ -169,8 +165,7 @@ struct sm_snapshot *sm_snapshot_create(const struct sm_snapshot_source *source,
 	snapshot->manager_count = source->manager_count;
 	snapshot->managers = calloc(source->manager_count + 1, sizeof(*source->managers));
 	if (!snapshot->managers || take_graph(snapshot, source->topo, previous) ||
-	    take_ports(snapshot, source->ports, previous) ||
-	    take_nodes(snapshot, source->nodes, previous)) {
+	    take_ports(snapshot, source->ports, previous) || take_nodes(snapshot, source->nodes)) {
 		sm_snapshot_release(snapshot);
 		return NULL;
 	}

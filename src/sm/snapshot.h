@@ -96,8 +96,7 @@ struct sm_graph {
 
 struct sm_snapshot {
 	_Atomic unsigned references;
-	uint64_t serial;       /* grows by one with each snapshot */
-	uint64_t route_serial; /* grows when the graph or a unicast table changes */
+	uint64_t serial; /* grows by one with each snapshot */
 
 	/* The cables that carry routes. They count as up even while their ports are only Armed. */
 	const struct topo *topo;

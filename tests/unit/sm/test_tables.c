@@ -96,7 +96,7 @@ static void a_snapshot_never_changes_and_shares_what_did_not(UNUSED void **state
 	assert_int_equal(sm_node_route(&first->nodes[0], 4), 7);
 	assert_int_equal(sm_snapshot_port(first, SM_PAGE_PORTS)->flags, 0);
 	assert_true(first->graph == second->graph && first->pages[0] == second->pages[0]);
-	assert_int_equal(second->route_serial, first->route_serial + 1);
+	assert_int_equal(second->serial, first->serial + 1);
 	sm_snapshot_release(first);
 	assert_int_equal(sm_node_route(&second->nodes[0], 4), 9);
 	assert_int_equal(sm_snapshot_find_lid(second, 5), 0);
