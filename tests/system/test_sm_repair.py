@@ -78,6 +78,14 @@ def test_a_switch_dies_and_comes_back_empty(fabric, switch):
     assert (lids(net), tables(net)) == before
 
 
+def test_a_full_reroute_says_why(fabric):
+    net = fabric(TREE, "--no-sm")
+    net.weft("link", "down", "leaf2:3")
+    manager = Manager(net).up()
+    net.weft("link", "up", "leaf2:3")
+    manager.expect("routed anew, since there are new switches, cables or speeds")
+
+
 def test_a_repair_on_ibsim(ibsim):
     net = ibsim("fat-tree:8,2")
     manager, leaf = Manager(net, "-s", 0).up(), guids("fat-tree:8,2")["leaf3"]

@@ -93,6 +93,8 @@ static void report_routes(struct sm *sm, const struct sweep_result *result, uint
 			      routed->route_seconds, routed->verify_seconds);
 		return;
 	}
+	if (routed->why_computed)
+		log_info("the whole subnet is routed anew, since %s", routed->why_computed);
 	stats->repairs++;
 	stats->repair_seconds = (double)(result->routed_ns - trap_ns) / (double)NS_PER_S;
 	stats->total_repair_seconds += stats->repair_seconds;
