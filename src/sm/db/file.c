@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "sm/db/file.h"
 
+#include "sm/control/files.h"
 #include "sm/db/schema.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -28,25 +30,15 @@ int smdb_file_explain(const char *path, int rc, struct error *error)
 	return error_at(error, rc, path, 0, "cannot read the database: %s", cause.message);
 }
 
-static void make_parents(const char *path)
-{
-	char folder[PATH_MAX];
-
-	snprintf(folder, sizeof(folder), "%s", path);
-	for (char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(folder, 0755);
-		*slash = '/';
-	}
-}
-
 /* The file holds service keys, so it is the owner's alone. SQLite locks other bytes than this. */
 static int claim(struct smdb_file *file, const char *path, struct error *error)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_len = 1 };
+	char folder[PATH_MAX];
 	int code;
 
-	make_parents(path);
+	snprintf(folder, sizeof(folder), "%s", path);
+	files_make_folders(dirname(folder));
 	file->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	code = errno;
 	if (file->lock_fd < 0 && access(path, F_OK))
