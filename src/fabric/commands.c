@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/commands.h"
 
+#include "base/json.h"
 #include "fabric/capture.h"
 #include "fabric/cm/listeners.h"
 #include "fabric/device/general.h"
@@ -27,7 +28,7 @@ struct command {
 
 static const char *argument(const struct command *command, const char *key)
 {
-	return json_string_value(json_object_get(command->arguments, key)) ?: "";
+	return json_text_at(command->arguments, key);
 }
 
 static json_t *run_status(struct command *command)
@@ -77,8 +78,8 @@ static json_t *run_enter(struct command *command)
 	snprintf(cache, sizeof(cache), FOLDER_MANAGER_CACHE "/%s", guid);
 	folder_make_cache(fabric->folder_fd, cache);
 	return json_pack("{so ss ss}", "name",
-			 report_text(fabric->hosts[fabric->nodes[adapter].host].name), "guid", guid,
-			 "cache", cache);
+			 json_escaped(fabric->hosts[fabric->nodes[adapter].host].name), "guid",
+			 guid, "cache", cache);
 }
 
 static json_t *run_listeners(struct command *command)
@@ -205,7 +206,7 @@ static json_t *run(struct command *command)
 
 json_t *commands_refusal(const struct error *error, bool usage)
 {
-	return json_pack("{so sb}", "error", report_text(error->message), "usage", usage);
+	return json_pack("{so sb}", "error", json_escaped(error->message), "usage", usage);
 }
 
 int commands_answer_file(json_t *answer)

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/faults.h"
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/suggest.h"
 #include "fabric/counters.h"
 #include "fabric/device/device.h"
 #include "fabric/mad/wire.h"
 #include "fabric/quantity.h"
-#include "fabric/report.h"
 #include "fabric/timer.h"
 
 #include <errno.h>
@@ -440,7 +440,7 @@ json_t *faults_list(const struct fabric *fabric)
 	json_t *list = json_array();
 
 	list_for_each (struct fault, fault, &fabric->faults->in_force, link)
-		json_array_append_new(list, report_text(fault->text));
+		json_array_append_new(list, json_escaped(fault->text));
 	return list;
 }
 

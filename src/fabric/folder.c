@@ -2,6 +2,7 @@
 #include "fabric/folder.h"
 
 #include "base/log.h"
+#include "base/mkdirs.h"
 #include "fabric/shared/dial.h"
 #include "fabric/shared/protocol.h"
 
@@ -76,22 +77,6 @@ static int check_private(const struct folder *folder, struct error *error)
 	return 0;
 }
 
-static int make_parents(char *path)
-{
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		int rc;
-
-		if (!slash[strspn(slash, "/")])
-			break;
-		*slash = '\0';
-		rc = access(path, F_OK) && mkdir(path, 0700) && errno != EEXIST ? -1 : 0;
-		*slash = '/';
-		if (rc)
-			return rc;
-	}
-	return 0;
-}
-
 static int open_or_make(struct folder *folder, bool make, struct error *error)
 {
 	char path[PATH_MAX];
@@ -103,10 +88,11 @@ static int open_or_make(struct folder *folder, bool make, struct error *error)
 		return rc;
 	strcpy(folder->path, path);
 	if (make) {
-		folder->created = !make_parents(path) && !mkdir(path, 0700);
-		if (!folder->created && errno != EEXIST)
-			return error_set(error, -errno, "cannot make the state folder %s: %m",
-					 path);
+		rc = mkdirs_above(AT_FDCWD, path, 0700) ?: mkdir(path, 0700) ? -errno : 0;
+		folder->created = !rc;
+		if (rc && rc != -EEXIST)
+			return error_set(error, rc, "cannot make the state folder %s: %s", path,
+					 strerror(-rc));
 	}
 	/* Anybody could have planted a link at the default path. */
 	folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (named ? 0 : O_NOFOLLOW));

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "fabric/machines.h"
 
+#include "base/json.h"
 #include "fabric/device/device.h"
-#include "fabric/report.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -185,10 +185,10 @@ void machines_report(const struct fabric *fabric, json_t *status)
 		return;
 	list = json_array();
 	for (uint32_t number = FABRIC_MACHINE_HEAD; number < machines->end; number++)
-		json_array_append_new(list,
-				      json_pack("{so sb s[]}", "name",
-						report_text(machines->list[number].name), "present",
-						machines->list[number].present, "hosts"));
+		json_array_append_new(list, json_pack("{so sb s[]}", "name",
+						      json_escaped(machines->list[number].name),
+						      "present", machines->list[number].present,
+						      "hosts"));
 	for (uint32_t host = 0; host < fabric->state->host_count; host++) {
 		uint32_t number = fabric->hosts[host].machine;
 
@@ -196,8 +196,8 @@ void machines_report(const struct fabric *fabric, json_t *status)
 			json_array_append_new(
 				json_object_get(json_array_get(list, number - FABRIC_MACHINE_HEAD),
 						"hosts"),
-				report_text(fabric->hosts[host].name));
+				json_escaped(fabric->hosts[host].name));
 	}
-	json_object_set_new(status, "listen", report_text(machines->address));
+	json_object_set_new(status, "listen", json_escaped(machines->address));
 	json_object_set_new(status, "machines", list);
 }

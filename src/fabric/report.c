@@ -2,7 +2,7 @@
 #include "fabric/report.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/json.h"
 #include "fabric/device/device.h"
 #include "fabric/faults.h"
 #include "fabric/manager.h"
@@ -10,15 +10,7 @@
 #include "fabric/shared/address.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <unistd.h>
-
-json_t *report_text(const char *text)
-{
-	char escaped[PATH_MAX];
-
-	return json_string(text_escape(escaped, sizeof(escaped), text));
-}
 
 /* A name that several nodes share would not lead back to this one. */
 const char *report_node_name(const struct fabric *fabric, uint32_t node, char out[REPORT_NAME_SIZE])
@@ -31,11 +23,6 @@ const char *report_node_name(const struct fabric *fabric, uint32_t node, char ou
 	    named != node)
 		snprintf(out, REPORT_NAME_SIZE, "0x%016" PRIx64, fabric->nodes[node].guid);
 	return out;
-}
-
-static json_t *guid_json(uint64_t guid)
-{
-	return json_sprintf("0x%016" PRIx64, guid);
 }
 
 static const char *state_name(enum ib_port_state state)
@@ -54,11 +41,11 @@ static json_t *adapter_json(const struct fabric *fabric, uint32_t node)
 
 		json_array_append_new(ports,
 				      json_pack("{si so si ss}", "number", port->number, "guid",
-						guid_json(port->guids[0]), "lid", port->lid,
+						json_guid(port->guids[0]), "lid", port->lid,
 						"state", state_name(port->state)));
 	}
-	return json_pack("{so so si so}", "guid", guid_json(fabric->nodes[node].guid),
-			 "description", report_text(fabric->topo->nodes[node].description),
+	return json_pack("{so so si so}", "guid", json_guid(fabric->nodes[node].guid),
+			 "description", json_escaped(fabric->topo->nodes[node].description),
 			 "io_controllers", fabric->device_nodes[node].controllers, "ports", ports);
 }
 
@@ -100,7 +87,7 @@ json_t *report_host(const struct fabric *fabric, uint32_t adapter)
 			json_array_append_new(adapters, adapter_json(fabric, host->adapters[i]));
 	}
 	server_fill_view(fabric, adapter, &view);
-	return json_pack("{so so so so}", "name", report_text(host->name), "address",
+	return json_pack("{so so so so}", "name", json_escaped(host->name), "address",
 			 address_json(fabric->hosts[index].address), "adapters", adapters,
 			 "interfaces", interfaces_json(fabric, &view));
 }
@@ -138,8 +125,8 @@ static json_t *manager_json(const struct fabric *fabric, const struct fabric_por
 	const struct fabric_host *host = &fabric->hosts[fabric->nodes[port->node].host];
 	pid_t pid = manager_pid_on(fabric, port->node);
 
-	return json_pack("{so so si sb so}", "host", report_text(host->name), "port_guid",
-			 guid_json(port->guids[0]), "lid", port->lid, "master",
+	return json_pack("{so so si sb so}", "host", json_escaped(host->name), "port_guid",
+			 json_guid(port->guids[0]), "lid", port->lid, "master",
 			 port->lid && port->lid == port->sm_lid, "pid",
 			 pid ? json_integer(pid) : json_null());
 }
@@ -163,7 +150,7 @@ json_t *report_status(const struct fabric *fabric)
 	for (uint32_t node = 0; node < fabric->topo->node_count; node++)
 		switches += topo_is_switch(fabric->topo, node);
 	return json_pack("{so si sf si si si so so si sb so}", "topology",
-			 report_text(fabric->source), "pid", getpid(), "uptime_s",
+			 json_escaped(fabric->source), "pid", getpid(), "uptime_s",
 			 clock_seconds_since(fabric->started_ns), "hosts", fabric->topo_hosts.count,
 			 "adapters", (int)fabric->topo->node_count - switches, "switches", switches,
 			 "links", links_json(fabric), "managers", managers_json(fabric), "programs",

@@ -12,9 +12,6 @@ json_t *report_hosts(const struct fabric *fabric);
 /* The adapter's host, with that adapter first. */
 json_t *report_host(const struct fabric *fabric, uint32_t adapter);
 
-/* Anybody's text, with what a terminal or JSON cannot carry escaped. */
-json_t *report_text(const char *text);
-
 enum {
 	REPORT_NAME_SIZE = IB_DESCRIPTION_SIZE + 1
 };

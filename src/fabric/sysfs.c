@@ -2,6 +2,7 @@
 #include "fabric/sysfs.h"
 
 #include "base/log.h"
+#include "base/mkdirs.h"
 #include "fabric/counters.h"
 #include "fabric/folder.h"
 #include "fabric/shared/address.h"
@@ -49,33 +50,20 @@ static void note_failure(struct writer *writer)
 		writer->rc = -errno;
 }
 
-static int make_folders(int base_fd, char *path)
-{
-	char *slash = strrchr(path, '/');
-	int rc;
-
-	if (!mkdirat(base_fd, path, 0700) || errno == EEXIST)
-		return 0;
-	if (errno != ENOENT || !slash)
-		return -1;
-	*slash = '\0';
-	rc = make_folders(base_fd, path);
-	*slash = '/';
-	return rc ?: mkdirat(base_fd, path, 0700);
-}
-
 PRINTF_LIKE(2, 3) static void enter(struct writer *writer, const char *format, ...)
 {
 	char path[2 * NAME_SIZE];
 	va_list args;
+	int rc;
 
 	va_start(args, format);
 	vsnprintf(path, sizeof(path), format, args);
 	va_end(args);
 	if (writer->fd >= 0)
 		close(writer->fd);
-	writer->fd = make_folders(writer->base_fd, path)
-			     ?: openat(writer->base_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	rc = mkdirs(writer->base_fd, path, 0700);
+	writer->rc = writer->rc ?: rc;
+	writer->fd = openat(writer->base_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (writer->fd < 0)
 		note_failure(writer);
 }

@@ -1,15 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* The `weft` command's requests on a member: those that it answers itself, or must add to. */
+#include "base/json.h"
 #include "fabric/commands.h"
 #include "fabric/relay/member.h"
-#include "fabric/report.h"
 
 #include <errno.h>
 
 static bool is(const struct local *local, const char *name)
 {
-	return strcmp(json_string_value(json_object_get(local->command, "command")) ?: "", name) ==
-	       0;
+	return strcmp(json_text_at(local->command, "command"), name) == 0;
 }
 
 static int reply_with(struct local *local, json_t *answer, struct message *reply)
@@ -46,9 +45,9 @@ bool local_command_run(struct local *local, const struct message *request, struc
 		member->relay->stopping = true;
 		answer = json_object();
 	} else if (is(local, "membership")) {
-		answer = json_pack("{so sb so}", "address", report_text(member->given_address),
+		answer = json_pack("{so sb so}", "address", json_escaped(member->given_address),
 				   "joined", member->phase == MEMBER_JOINED, "trouble",
-				   report_text(member->trouble.message));
+				   json_escaped(member->trouble.message));
 	} else if (member->phase < MEMBER_SETTLING) {
 		answer = is(local, "sync") ? json_object() : explain_absence(member);
 	} else {

@@ -5,31 +5,24 @@
  * `weft up --listen` and `weft join` start it. It is a program of its own so that nothing else
  * loads libfabric. It returns once it is ready, and goes on in the background.
  */
+#include "base/daemon.h"
 #include "base/log.h"
 #include "fabric/daemon.h"
 #include "fabric/relay/relay.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 static int run(struct relay *relay, bool is_head, const struct relay_options *options,
 	       struct error *error)
 {
-	struct rlimit files;
 	int rc;
 
-	setsid();
 	signal(SIGPIPE, SIG_IGN);
-	/* Each program costs several. */
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	daemon_raise_limit(RLIMIT_NOFILE); /* each program costs several */
 	list_init(&relay->stand_ins);
 	list_init(&relay->awake_stand_ins);
 	relay->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -42,26 +35,12 @@ static int run(struct relay *relay, bool is_head, const struct relay_options *op
 	return rc;
 }
 
-static int await_start(pid_t child, int ready_fd)
-{
-	int status = 0;
-	char byte;
-
-	if (TEMP_FAILURE_RETRY(read(ready_fd, &byte, 1)) == 1)
-		return EXIT_SUCCESS;
-	waitpid(child, &status, 0);
-	if (WIFSIGNALED(status))
-		log_error("the relay was ended by the signal %s", sigabbrev_np(WTERMSIG(status)));
-	return EXIT_FAILURE;
-}
-
 int main(int argc, char **argv)
 {
 	static struct relay relay;
 	struct relay_options options;
 	struct error error;
-	pid_t child;
-	int ready[2];
+	int rc;
 
 	if (argc != 5) {
 		log_error("this program is started by 'weft up --listen' and 'weft join'");
@@ -74,15 +53,11 @@ int main(int argc, char **argv)
 	}
 	/* A pipe that it kept open would hang whoever waits for its end. */
 	closefrom(STDERR_FILENO + 1);
-	child = pipe2(ready, O_CLOEXEC) ? -1 : fork();
-	if (child < 0) {
-		log_error("cannot start the relay: %m");
+	rc = daemon_fork(&relay.ready_fd);
+	if (rc) {
+		log_error("cannot start the relay: %s", strerror(-rc));
 		return EXIT_FAILURE;
 	}
-	close(ready[!!child]);
-	if (child)
-		return await_start(child, ready[0]);
-	relay.ready_fd = ready[1];
 	if (!run(&relay, strcmp(argv[1], "head") == 0, &options, &error))
 		return EXIT_SUCCESS;
 	log_error("%s", error.message);

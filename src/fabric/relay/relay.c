@@ -2,6 +2,7 @@
 #include "fabric/relay/relay.h"
 
 #include "base/clock.h"
+#include "base/daemon.h"
 #include "fabric/relay/dial.h"
 #include "fabric/relay/stand_in.h"
 #include "fabric/relay/stream.h"
@@ -31,9 +32,9 @@ int relay_announce_ready(struct relay *relay, struct error *error)
 	if (rc)
 		return rc;
 	/* The user's folder must stay free to unmount. */
-	if (chdir("/") || write(relay->ready_fd, "", 1) != 1)
+	if (chdir("/"))
 		return error_set(error, -errno, "cannot go into the background: %m");
-	close(relay->ready_fd);
+	daemon_report_ready(relay->ready_fd);
 	relay->ready_fd = -1;
 	return 0;
 }
