@@ -213,35 +213,56 @@ int shape_dragonfly(struct shape *shape)
 	return add_hosts(shape, groups * size, hosts);
 }
 
-/* A simple regular graph as lists of neighbours. The first two of each list form a ring. */
+/*
+ * A simple regular graph. Node N has the `degree` slots from N * degree on, and an edge joins two
+ * slots. Each node's first two form a ring.
+ */
 struct regular {
-	uint32_t *neighbours;
+	uint32_t *mates; /* by slot: the one at the other end */
+	uint8_t *joined; /* a bit for each pair of nodes */
 	uint32_t count, degree;
 };
 
-static uint32_t *find_neighbour(const struct regular *graph, uint32_t node, uint32_t neighbour)
+static size_t pair_bit(const struct regular *graph, uint32_t slot, uint32_t other)
 {
-	uint32_t *list = graph->neighbours + (size_t)node * graph->degree;
+	size_t high = MAX(slot, other) / graph->degree, low = MIN(slot, other) / graph->degree;
 
-	for (uint32_t i = 0; i < graph->degree; i++) {
-		if (list[i] == neighbour)
-			return &list[i];
-	}
-	return NULL;
+	return high * (high + 1) / 2 + low;
+}
+
+static bool may_join(const struct regular *graph, uint32_t slot, uint32_t other)
+{
+	size_t bit = pair_bit(graph, slot, other);
+
+	return slot / graph->degree != other / graph->degree &&
+	       !(graph->joined[bit / 8] & 1U << bit % 8);
+}
+
+static void flip_pair(struct regular *graph, uint32_t slot, uint32_t other)
+{
+	size_t bit = pair_bit(graph, slot, other);
+
+	graph->joined[bit / 8] ^= 1U << bit % 8;
+}
+
+static void join(struct regular *graph, uint32_t slot, uint32_t other)
+{
+	graph->mates[slot] = other;
+	graph->mates[other] = slot;
+	flip_pair(graph, slot, other);
 }
 
 /* Joins each node to its nearest on a ring, and to the one opposite if the degree is odd. */
 static void regular_start(struct regular *graph)
 {
-	uint32_t *next = graph->neighbours;
+	uint32_t count = graph->count, degree = graph->degree;
 
-	for (uint32_t node = 0; node < graph->count; node++) {
-		for (uint32_t step = 1; step <= graph->degree / 2; step++) {
-			*next++ = (node + step) % graph->count;
-			*next++ = (node + graph->count - step) % graph->count;
-		}
-		if (graph->degree % 2)
-			*next++ = (node + graph->count / 2) % graph->count;
+	for (uint32_t node = 0; node < count; node++) {
+		for (uint32_t step = 1; step <= degree / 2; step++)
+			join(graph, node * degree + 2 * step - 2,
+			     (node + step) % count * degree + 2 * step - 1);
+		if (degree % 2 && node < count / 2)
+			join(graph, (node + 1) * degree - 1, (node + count / 2 + 1) * degree - 1);
 	}
 }
 
@@ -251,39 +272,41 @@ static void regular_shuffle(struct regular *graph, uint64_t seed)
 	uint32_t degree = graph->degree, trades = degree > 2 ? 4 * graph->count * degree : 0;
 
 	for (uint32_t trade = 0; trade < trades; trade++) {
-		uint32_t a = random_below(&seed, graph->count);
-		uint32_t c = random_below(&seed, graph->count);
-		uint32_t *ab = &graph->neighbours[a * degree + 2 + random_below(&seed, degree - 2)];
-		uint32_t *cd = &graph->neighbours[c * degree + 2 + random_below(&seed, degree - 2)];
-		uint32_t b = *ab, d = *cd;
+		uint32_t first = random_below(&seed, graph->count);
+		uint32_t second = random_below(&seed, graph->count);
+		uint32_t a = first * degree + 2 + random_below(&seed, degree - 2);
+		uint32_t c = second * degree + 2 + random_below(&seed, degree - 2);
+		uint32_t b = graph->mates[a], d = graph->mates[c];
 
-		if (a == d || c == b || find_neighbour(graph, a, d) || find_neighbour(graph, c, b))
+		if (!may_join(graph, a, d) || !may_join(graph, c, b))
 			continue;
-		*find_neighbour(graph, b, a) = c;
-		*find_neighbour(graph, d, c) = a;
-		*ab = d;
-		*cd = b;
+		flip_pair(graph, a, b);
+		flip_pair(graph, c, d);
+		join(graph, a, d);
+		join(graph, c, b);
 	}
 }
 
 static int wire_regular(struct shape *shape, uint32_t count, uint32_t degree, uint32_t first_port)
 {
-	struct regular graph = { calloc((size_t)count * degree + 1, sizeof(uint32_t)), count,
-				 degree };
+	struct regular graph = { calloc((size_t)count * degree + 1, sizeof(uint32_t)),
+				 calloc((size_t)count * (count + 1) / 16 + 1, 1), count, degree };
+	int rc = graph.mates && graph.joined ? 0 : -ENOMEM;
 
-	if (!graph.neighbours)
-		return -ENOMEM;
-	regular_start(&graph);
-	regular_shuffle(&graph, shape->numbers[3]);
-	for (uint32_t i = 0; i < count * degree; i++) {
-		uint32_t a = i / degree, b = graph.neighbours[i];
-		uint32_t back = (uint32_t)(find_neighbour(&graph, b, a) - graph.neighbours);
-
-		if (a < b)
-			cable(shape, a, first_port + i % degree, b, first_port + back % degree);
+	if (!rc) {
+		regular_start(&graph);
+		regular_shuffle(&graph, shape->numbers[3]);
 	}
-	free(graph.neighbours);
-	return 0;
+	for (uint32_t slot = 0; !rc && slot < count * degree; slot++) {
+		uint32_t mate = graph.mates[slot];
+
+		if (slot < mate)
+			cable(shape, slot / degree, first_port + slot % degree, mate / degree,
+			      first_port + mate % degree);
+	}
+	free(graph.joined);
+	free(graph.mates);
+	return rc;
 }
 
 int shape_random(struct shape *shape)

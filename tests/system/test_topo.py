@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 """`weft topo` and `weft check`, on real clusters' dumps and on files as people save them."""
+import hashlib
 import re
 
 import pytest
@@ -140,6 +141,11 @@ def test_includes_are_followed_but_not_forever(weft, tmp_path):
 def test_a_large_file_that_includes_itself_does_not_fill_the_memory(weft, tmp_path):
     (tmp_path / "main").write_text('include "main"\n#' + "-" * (4 << 20))
     assert "more than 256 MiB" in weft("topo", tmp_path / "main", check=False).stderr
+
+
+def test_a_seed_keeps_giving_the_same_graph(weft):
+    text = weft("topo", "random:1000,31,2,9").stdout
+    assert hashlib.md5(text.encode()).hexdigest() == "a9a3e1a1a7f0ae790da29903afe98e76"
 
 
 def test_a_description_stays_text(weft):
