@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "base/suggest.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -56,14 +57,11 @@ void suggest_offer(struct suggest *suggest, const char *name)
 
 const char *suggest_format(const struct suggest *suggest, char *out, size_t size)
 {
-	size_t used = 0;
-
 	out[0] = '\0';
-	for (unsigned i = 0; i < suggest->count && used < size; i++) {
+	for (unsigned i = 0; i < suggest->count; i++) {
 		const char *separator = i + 1 == suggest->count ? " or " : ", ";
 
-		used += (size_t)snprintf(out + used, size - used, "%s%s", i ? separator : "",
-					 suggest->names[i]);
+		text_append(out, size, "%s%s", i ? separator : "", suggest->names[i]);
 	}
 	return out;
 }

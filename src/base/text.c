@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -294,6 +295,16 @@ bool text_to_number(const char *string, uint64_t max, uint64_t *number)
 	} while (*++string);
 	*number = sum;
 	return true;
+}
+
+void text_append(char *out, size_t size, const char *format, ...)
+{
+	size_t used = strlen(out);
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(out + used, size - used, format, arguments);
+	va_end(arguments);
 }
 
 /* The length of the valid, printable character at `s`, or 0. */

@@ -55,5 +55,8 @@ bool text_next_word(char **rest, char **word);
 /* Whether all of `string` is a decimal number, with no sign, of at most `max`. */
 bool text_to_number(const char *string, uint64_t max, uint64_t *number);
 
+/* Adds to the string in `out`, as far as it fits. */
+void text_append(char *out, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+
 /* Copies `string` to `out` with control characters and invalid UTF-8 as \xNN. Returns `out`. */
 const char *text_escape(char *out, size_t size, const char *string);

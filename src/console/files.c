@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "console/files.h"
 
+#include "base/mkdirs.h"
 #include "base/text.h"
 #include "sm/control/files.h"
 
@@ -85,7 +86,7 @@ int console_files_token(const char *folder, char token[CONSOLE_TOKEN_MAX + 1], s
 	int rc = 0;
 
 	snprintf(path, sizeof(path), "%s/" CONSOLE_TOKEN_FILE, folder);
-	files_make_folders(folder);
+	mkdirs(AT_FDCWD, folder, 0755);
 	if (lstat(path, &status))
 		rc = make_token(path, error);
 	else if (status.st_uid != geteuid() && status.st_uid)

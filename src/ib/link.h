@@ -51,6 +51,11 @@ uint32_t ib_rate_to_mbps(uint8_t rate); /* 0 for an unknown code */
 uint8_t ib_width_from_lanes(unsigned lanes);
 unsigned ib_width_to_lanes(uint8_t width);
 
+static inline bool ib_lid_is_multicast(uint16_t lid)
+{
+	return lid >= IB_LID_MULTICAST_BASE && lid != IB_LID_PERMISSIVE;
+}
+
 /* Codes 1 to 5 mean 256 to 4096 bytes. */
 static inline uint32_t ib_mtu_bytes(uint8_t mtu)
 {

@@ -2,12 +2,11 @@
 /* What all management classes share, and RMPP (InfiniBand volume 1, chapter 13). */
 #pragma once
 
-#include "ib/smp.h"
+#include "ib/sa.h"
 
 enum {
 	IB_MAD_COMMON_SIZE = sizeof(struct umad_hdr),
 	IB_MAD_RMPP_SIZE = IB_MAD_COMMON_SIZE + sizeof(struct umad_rmpp_hdr),
-	IB_MAD_SA_HEADER_SIZE = 56,
 	IB_BM_RESPONSE = 1, /* in the modifier of a baseboard management Send */
 };
 
@@ -54,7 +53,7 @@ static inline bool ib_class_has_oui(uint8_t mgmt_class)
 static inline size_t ib_rmpp_header_size(uint8_t mgmt_class)
 {
 	if (mgmt_class == UMAD_CLASS_SUBN_ADM)
-		return IB_MAD_SA_HEADER_SIZE;
+		return IB_SA_HEADER_SIZE;
 	if (mgmt_class == UMAD_CLASS_DEVICE_MGMT || mgmt_class == UMAD_CLASS_DEVICE_ADM ||
 	    mgmt_class == UMAD_CLASS_BIS)
 		return offsetof(struct umad_dm_packet, data);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* An agent's address, its listeners and its events. */
 #include "mix/agent_private.h"
+#include "rdma/cq.h"
 
 #include <errno.h>
 #include <ifaddrs.h>
@@ -242,7 +243,7 @@ void mix_agent_work(struct mix_agent *agent)
 {
 	uint64_t expiries;
 
-	if (mix_cq_take_event(agent->cq))
+	if (rdma_cq_take_event(agent->cq->channel))
 		ibv_req_notify_cq(agent->cq, 0);
 	mix_calls_poll(agent);
 	for (int count = 0; count < EVENTS_AT_ONCE && take_event(agent); count++)

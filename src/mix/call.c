@@ -103,8 +103,7 @@ void mix_calls_report_failures(struct mix_agent *agent)
 
 static void fail_later(struct mix_call *call)
 {
-	if (list_empty(&call->failure))
-		list_append(&call->agent->failed, &call->failure);
+	list_append_once(&call->agent->failed, &call->failure);
 	mix_agent_set_timer(call->agent, true);
 }
 

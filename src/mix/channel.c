@@ -155,13 +155,3 @@ void mix_cq_destroy(struct ibv_cq *cq)
 	ibv_destroy_cq(cq);
 	ibv_destroy_comp_channel(channel);
 }
-
-bool mix_cq_take_event(struct ibv_cq *cq)
-{
-	void *unused;
-
-	if (ibv_get_cq_event(cq->channel, &cq, &unused))
-		return false;
-	ibv_ack_cq_events(cq, 1);
-	return true;
-}

@@ -39,8 +39,5 @@ int mix_cq_reserve(struct ibv_cq *cq, size_t entries);
 struct ibv_cq *mix_cq_create(struct ibv_context *context, size_t entries);
 void mix_cq_destroy(struct ibv_cq *cq);
 
-/* Takes an event off its channel. False if there was none. */
-bool mix_cq_take_event(struct ibv_cq *cq);
-
 /* Bits that nobody can guess. */
 uint32_t mix_secret(void);

@@ -3,6 +3,7 @@
 #include "proxy/client.h"
 
 #include "base/clock.h"
+#include "rdma/cq.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -26,8 +27,7 @@ int proxy_refuse(int socket, enum mix_op op, int status, const char *reason)
 
 static void doom(struct proxy_client *client)
 {
-	if (list_empty(&client->doomed))
-		list_append(&client->proxy->doomed, &client->doomed);
+	list_append_once(&client->proxy->doomed, &client->doomed);
 }
 
 void proxy_client_expel(struct proxy_client *client, const char *why)
@@ -106,7 +106,7 @@ static void cq_ready(evutil_socket_t fd UNUSED, short what UNUSED, void *context
 {
 	struct proxy_client *client = context;
 
-	if (mix_cq_take_event(client->cq))
+	if (rdma_cq_take_event(client->cq->channel))
 		client->armed = false;
 	proxy_client_wake(client);
 }

@@ -2,38 +2,9 @@
 #include "rdma/host.h"
 
 #include <errno.h>
-#include <ifaddrs.h>
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
 #include <string.h>
-
-static uint32_t ipv4_of(const struct sockaddr *address)
-{
-	return address ? ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) : UINT32_MAX;
-}
-
-unsigned host_addresses(struct host_address addresses[HOST_ADDRESSES_MAX])
-{
-	struct ifaddrs *all;
-	unsigned count = 0;
-
-	if (getifaddrs(&all))
-		return 0;
-	for (struct ifaddrs *one = all; one && count < HOST_ADDRESSES_MAX; one = one->ifa_next) {
-		struct host_address *entry = &addresses[count];
-
-		if (!one->ifa_addr || one->ifa_addr->sa_family != AF_INET ||
-		    !(one->ifa_flags & IFF_UP))
-			continue;
-		snprintf(entry->name, sizeof(entry->name), "%s", one->ifa_name);
-		entry->address = ipv4_of(one->ifa_addr);
-		entry->mask = ipv4_of(one->ifa_netmask);
-		entry->loopback = one->ifa_flags & IFF_LOOPBACK;
-		count++;
-	}
-	freeifaddrs(all);
-	return count;
-}
 
 /* Returns how many adapters there are. `*found` is the number of the one so named, if any. */
 static int count_adapters(const char *name, int *found)
@@ -67,9 +38,9 @@ int host_adapter_at(uint32_t address)
 
 int host_adapter_address(int adapter, uint32_t *address, struct error *error)
 {
-	struct host_address addresses[HOST_ADDRESSES_MAX];
+	struct rdma_netdev addresses[RDMA_NETDEVS_MAX];
 	int adapters = count_adapters(NULL, NULL);
-	unsigned count = host_addresses(addresses);
+	unsigned count = rdma_netdev_list(addresses);
 
 	if (!adapters)
 		return error_set(error, -ENODEV, "this host has no RDMA adapter");

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <stdio.h>
 #include <string.h>
 
 const char *rdma_address_format(const union rdma_address *address, char out[RDMA_ADDRESS_TEXT_MAX])
@@ -42,21 +43,50 @@ int rdma_netdev_address(const char *name, union rdma_address *address, struct er
 	return 0;
 }
 
+static uint32_t ipv4_of(const struct sockaddr *address)
+{
+	return address ? ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) : UINT32_MAX;
+}
+
+unsigned rdma_netdev_list(struct rdma_netdev addresses[RDMA_NETDEVS_MAX])
+{
+	struct ifaddrs *all;
+	unsigned count = 0;
+
+	if (getifaddrs(&all))
+		return 0;
+	for (struct ifaddrs *one = all; one && count < RDMA_NETDEVS_MAX; one = one->ifa_next) {
+		struct rdma_netdev *entry = &addresses[count];
+
+		if (!one->ifa_addr || one->ifa_addr->sa_family != AF_INET ||
+		    !(one->ifa_flags & IFF_UP))
+			continue;
+		snprintf(entry->name, sizeof(entry->name), "%s", one->ifa_name);
+		entry->address = ipv4_of(one->ifa_addr);
+		entry->mask = ipv4_of(one->ifa_netmask);
+		entry->loopback = one->ifa_flags & IFF_LOOPBACK;
+		count++;
+	}
+	freeifaddrs(all);
+	return count;
+}
+
 int rdma_netdev_default(bool prefer_ipoib, union rdma_address *address, struct error *error)
 {
-	struct ifaddrs *interfaces;
+	struct rdma_netdev all[RDMA_NETDEVS_MAX];
+	unsigned count = rdma_netdev_list(all);
 	int best = 0;
 
-	if (getifaddrs(&interfaces))
-		return error_set(error, -errno, "cannot list the network interfaces: %m");
-	for (struct ifaddrs *each = interfaces; each; each = each->ifa_next) {
-		int rank = (strncmp(each->ifa_name, "ib", 2) == 0) == prefer_ipoib ? 2 : 1;
+	for (const struct rdma_netdev *each = all; each < all + count; each++) {
+		int rank = (strncmp(each->name, "ib", 2) == 0) == prefer_ipoib ? 2 : 1;
 
-		if ((each->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP && rank > best &&
-		    take_ipv4(each, address))
-			best = rank;
+		if (each->loopback || rank <= best)
+			continue;
+		best = rank;
+		memset(address, 0, sizeof(*address));
+		address->in.sin_family = AF_INET;
+		address->in.sin_addr.s_addr = htonl(each->address);
 	}
-	freeifaddrs(interfaces);
 	return best ? 0
 		    : error_set(error, -EADDRNOTAVAIL, "no network interface has an IPv4 address");
 }

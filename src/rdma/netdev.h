@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <net/if.h>
 #include <netinet/in.h>
 
 /* An IPv4 or IPv6 socket address. */
@@ -32,6 +33,19 @@ static inline union rdma_address rdma_address_with_port(union rdma_address addre
 
 /* Without the port. Returns `out`. */
 const char *rdma_address_format(const union rdma_address *address, char out[RDMA_ADDRESS_TEXT_MAX]);
+
+enum {
+	RDMA_NETDEVS_MAX = 256
+};
+
+struct rdma_netdev {
+	char name[IFNAMSIZ];
+	uint32_t address, mask; /* IPv4, in host byte order */
+	bool loopback;
+};
+
+/* Lists those on interfaces that are up, and returns how many. */
+unsigned rdma_netdev_list(struct rdma_netdev addresses[RDMA_NETDEVS_MAX]);
 
 /* The IPv4 address of an interface. -ENODEV if there is none so named, or -EADDRNOTAVAIL. */
 int rdma_netdev_address(const char *name, union rdma_address *address, struct error *error);

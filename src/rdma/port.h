@@ -52,11 +52,6 @@ static inline bool rdma_port_is_iwarp(const struct rdma_port *port)
 	return port->context && port->context->device->transport_type == IBV_TRANSPORT_IWARP;
 }
 
-static inline unsigned rdma_mtu_bytes(enum ibv_mtu mtu)
-{
-	return 128U << mtu;
-}
-
 struct ibv_ah_attr rdma_path_address(const struct rdma_port *port, const struct rdma_path *path);
 
 /* Tells destinations apart: the LID, or on Ethernet a hash of the GID. */

@@ -16,7 +16,7 @@ struct rdma_sa {
 };
 
 struct rdma_sa_request {
-	uint32_t id; /* comes back in the answer */
+	uint32_t id; /* comes back in the answer; Linux refuses one that is still outstanding */
 	uint8_t method;
 	uint16_t attribute;
 	uint64_t components;

@@ -64,7 +64,7 @@ static int compare_lines(const void *a, const void *b)
 {
 	const struct route_line *left = a, *right = b;
 
-	return route_compare(left->block, right->block) ?: route_compare(left->at, right->at);
+	return COMPARE(left->block, right->block) ?: COMPARE(left->at, right->at);
 }
 
 void route_edits_sort(struct route_edits *edits)

@@ -13,7 +13,7 @@ static int compare_guids(const void *a, const void *b, void *context)
 	uint64_t left = topo->nodes[((const struct route_switch *)a)->node].guid;
 	uint64_t right = topo->nodes[((const struct route_switch *)b)->node].guid;
 
-	return route_compare(left, right);
+	return COMPARE(left, right);
 }
 
 static int number_switches(struct route_graph *graph, const struct topo *topo)

@@ -206,7 +206,7 @@ static int compare_branches(const void *a, const void *b)
 	uint32_t left = ((const struct route_branch *)a)->node;
 	uint32_t right = ((const struct route_branch *)b)->node;
 
-	return route_compare(left, right);
+	return COMPARE(left, right);
 }
 
 int route_multicast_span(struct route_multicast *multicast, uint16_t mlid, const uint32_t *members,

@@ -31,7 +31,7 @@ static void note(struct inspector *self, enum route_oddity_kind kind, uint32_t c
 
 static int compare_values(const void *a, const void *b)
 {
-	return route_compare(*(const uint32_t *)a, *(const uint32_t *)b);
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
 /* Sorts the values. Of two that are as common, the greater wins. */

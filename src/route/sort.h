@@ -4,14 +4,9 @@
 
 #include "base/util.h"
 
-static inline int route_compare(uint64_t left, uint64_t right)
-{
-	return (left > right) - (left < right);
-}
-
 static inline int route_compare_keys(const void *a, const void *b)
 {
-	return route_compare(*(const uint64_t *)a, *(const uint64_t *)b);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* Of switches, by their uint32_t in `values` and then by their numbers. */
@@ -20,5 +15,5 @@ static inline int route_compare_switches(const void *a, const void *b, void *val
 	const uint32_t *value = values;
 	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
 
-	return route_compare(value[left], value[right]) ?: route_compare(left, right);
+	return COMPARE(value[left], value[right]) ?: COMPARE(left, right);
 }

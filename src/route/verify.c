@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "route/verify.h"
 
+#include "base/text.h"
 #include "route/survey.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,40 +38,31 @@ int route_verify(const struct topo *topo, const struct route_tables *tables, uns
 	return rc;
 }
 
-static PRINTF_LIKE(3, 4) void append(char *out, size_t size, const char *format, ...)
-{
-	size_t used = strlen(out);
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(out + used, size - used, format, arguments);
-	va_end(arguments);
-}
-
 const char *route_verdict_format(const struct route_verdict *verdict, const struct topo *topo,
 				 char *out, size_t size)
 {
 	out[0] = '\0';
 	if (route_verdict_ok(verdict))
-		append(out, size, "every connected pair is routed, with no loop of either kind");
+		text_append(out, size,
+			    "every connected pair is routed, with no loop of either kind");
 	if (!route_verdict_delivers(verdict))
-		append(out, size,
-		       "%" PRIu64 " routes are lost and %" PRIu64 " loop, such as from switch "
-		       "0x%016" PRIx64 " to LID %u%s",
-		       verdict->unreachable, verdict->forwarding_loops,
-		       topo->nodes[verdict->broken_node].guid, verdict->broken_lid,
-		       verdict->credit_loop ? "; " : "");
+		text_append(out, size,
+			    "%" PRIu64 " routes are lost and %" PRIu64 " loop, such as from switch "
+			    "0x%016" PRIx64 " to LID %u%s",
+			    verdict->unreachable, verdict->forwarding_loops,
+			    topo->nodes[verdict->broken_node].guid, verdict->broken_lid,
+			    verdict->credit_loop ? "; " : "");
 	if (!verdict->credit_loop)
 		return out;
 
-	append(out, size, "a credit loop runs through %u ports:", verdict->cycle_length);
+	text_append(out, size, "a credit loop runs through %u ports:", verdict->cycle_length);
 	for (uint32_t i = 0; i < MIN(verdict->cycle_length, ROUTE_CYCLE_SHOWN); i++) {
 		const struct topo_port *port = &topo->ports[verdict->cycle[i]];
 
-		append(out, size, " 0x%016" PRIx64 ":%u", topo->nodes[port->node].guid,
-		       port->number);
+		text_append(out, size, " 0x%016" PRIx64 ":%u", topo->nodes[port->node].guid,
+			    port->number);
 	}
 	if (verdict->cycle_length > ROUTE_CYCLE_SHOWN)
-		append(out, size, " ...");
+		text_append(out, size, " ...");
 	return out;
 }

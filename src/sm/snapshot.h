@@ -123,13 +123,6 @@ static inline const struct sm_port *sm_snapshot_port(const struct sm_snapshot *s
 	return &snapshot->pages[port / SM_PAGE_PORTS]->ports[port % SM_PAGE_PORTS];
 }
 
-/* The port that holds this one's LID, keys and capabilities: itself, or its switch's port 0. */
-static inline uint32_t sm_end_port(const struct topo *topo, uint32_t port)
-{
-	return topo_is_switch(topo, topo->ports[port].node) ? port - topo->ports[port].number
-							    : port;
-}
-
 /* The speed of a port's link, given its end port. The graph lacks that of a link that it avoids. */
 static inline enum ib_speed sm_port_speed(const struct sm_port *port, const struct sm_port *end)
 {
@@ -141,7 +134,7 @@ static inline enum ib_speed sm_port_speed(const struct sm_port *port, const stru
 static inline enum ib_speed sm_snapshot_speed(const struct sm_snapshot *snapshot, uint32_t port)
 {
 	return sm_port_speed(sm_snapshot_port(snapshot, port),
-			     sm_snapshot_port(snapshot, sm_end_port(snapshot->topo, port)));
+			     sm_snapshot_port(snapshot, topo_end_port(snapshot->topo, port)));
 }
 
 /* The end port (an adapter's port or a switch's port 0) that answers to any LID, or TOPO_NONE. */

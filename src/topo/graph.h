@@ -72,6 +72,13 @@ static inline bool topo_is_switch(const struct topo *topo, uint32_t node)
 	return topo->nodes[node].type == IB_NODE_SWITCH;
 }
 
+/* The port that has the GUID and the LID: port 0 on a switch. */
+static inline uint32_t topo_end_port(const struct topo *topo, uint32_t port)
+{
+	return topo_is_switch(topo, topo->ports[port].node) ? port - topo->ports[port].number
+							    : port;
+}
+
 /* Declares `port`, the index of each of the node's ports from number 1. */
 #define topo_for_each_port(port, topo, node)                                                       \
 	for (uint32_t port = (topo)->nodes[node].first_port + 1;                                   \

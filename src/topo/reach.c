@@ -2,6 +2,7 @@
 #include "topo/reach.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "topo/hosts.h"
 
 #include <errno.h>
@@ -50,19 +51,17 @@ uint32_t *topo_distances(const struct topo *topo, uint32_t start)
 static int warn_within(const struct topo *topo, const uint32_t *distances, uint32_t least,
 		       uint32_t most, const char *problem, const char *manager)
 {
-	char list[NAMED_MAX * (IB_DESCRIPTION_SIZE + 24) + 32];
-	size_t used = 0;
+	char list[NAMED_MAX * (IB_DESCRIPTION_SIZE + 24) + 32] = "";
 	int count = 0;
 
 	for (uint32_t node = 0; node < topo->node_count; node++) {
 		if (distances[node] < least || distances[node] > most || count++ >= NAMED_MAX)
 			continue;
-		used += (size_t)snprintf(list + used, sizeof(list) - used,
-					 "%s%s (0x%016" PRIx64 ")", used ? ", " : "",
-					 topo->nodes[node].description, topo->nodes[node].guid);
+		text_append(list, sizeof(list), "%s%s (0x%016" PRIx64 ")", *list ? ", " : "",
+			    topo->nodes[node].description, topo->nodes[node].guid);
 	}
 	if (count > NAMED_MAX)
-		snprintf(list + used, sizeof(list) - used, " and %d more", count - NAMED_MAX);
+		text_append(list, sizeof(list), " and %d more", count - NAMED_MAX);
 	if (count)
 		log_warning("%s the manager on %s to %s", problem, manager, list);
 	return count;

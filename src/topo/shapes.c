@@ -2,6 +2,7 @@
 #include "topo/shapes.h"
 
 #include "base/random.h"
+#include "base/text.h"
 #include "topo/load.h"
 
 #include <errno.h>
@@ -144,12 +145,11 @@ int shape_fat_tree(struct shape *shape)
 
 static int add_torus_switch(struct shape *shape, uint32_t radix, uint32_t index)
 {
-	char position[IB_DESCRIPTION_SIZE];
-	size_t used = 0;
+	char position[IB_DESCRIPTION_SIZE] = "";
 
 	for (uint32_t d = 0; d < shape->dimensions; index /= shape->sizes[d++])
-		used += (size_t)snprintf(position + used, sizeof(position) - used, "%s%u",
-					 d ? "-" : "", index % shape->sizes[d]);
+		text_append(position, sizeof(position), "%s%u", d ? "-" : "",
+			    index % shape->sizes[d]);
 	return add_switch(shape, radix, "s%s", position);
 }
 

@@ -44,7 +44,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 	rig->time = (struct sa_time){ 1000, INT64_C(1700000000000) };
 	rig_restart(rig);
 	for_each_step (struct step, step, data, size) {
-		size_t length = MAX(IB_MAD_SIZE - step->cut, sizeof(struct umad_hdr));
+		size_t length = MAX((size_t)IB_MAD_SIZE - step->cut, sizeof(struct umad_hdr));
 		_Alignas(uint64_t) uint8_t mad[IB_MAD_SIZE] = { 0 };
 
 		memcpy(mad, step->mad, length);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What the kernel, the limits and the installed packages allow. */
+#include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "cli/locate.h"
 
@@ -167,16 +168,14 @@ enum verdict doctor_tools(struct finding *finding)
 						{ "ib_write_bw", "perftest" },
 						{ "rping", "rdmacm-utils" } };
 	char packages[128] = "", path[PATH_MAX];
-	int length = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
 		if (!locate_program(tools[i][0], path))
-			length += snprintf(packages + length, sizeof(packages) - (size_t)length,
-					   " %s", tools[i][1]);
+			text_append(packages, sizeof(packages), " %s", tools[i][1]);
 	}
 	doctor_say(finding, "the stock programs that the manual uses are %s",
-		   length ? "not all installed" : "installed");
-	if (length)
+		   *packages ? "not all installed" : "installed");
+	if (*packages)
 		doctor_advise(finding, "run 'sudo apt-get install%s'", packages);
-	return length ? VERDICT_NOTE : VERDICT_OK;
+	return *packages ? VERDICT_NOTE : VERDICT_OK;
 }

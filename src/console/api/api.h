@@ -6,7 +6,6 @@
 
 /* json.c */
 
-json_t *api_guid(uint64_t guid);
 json_t *api_pkey(uint16_t pkey);
 json_t *api_gid(const uint8_t gid[16]);
 

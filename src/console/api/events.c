@@ -20,9 +20,9 @@ struct stream {
 static json_t *event_json(const struct smdb_event *event)
 {
 	return json_pack("{sI sI so so so si}", "id", (json_int_t)event->id, "time_ms",
-			 (json_int_t)event->time_ms, "kind", http_json_text(event->kind), "text",
-			 http_json_text(event->text), "node",
-			 event->node_guid ? api_guid(event->node_guid) : json_null(), "port",
+			 (json_int_t)event->time_ms, "kind", json_escaped(event->kind), "text",
+			 json_escaped(event->text), "node",
+			 event->node_guid ? json_guid(event->node_guid) : json_null(), "port",
 			 event->port_number);
 }
 

@@ -12,11 +12,6 @@ enum {
 	PAGE_MAX = 10000,
 };
 
-json_t *api_guid(uint64_t guid)
-{
-	return json_sprintf("0x%016" PRIx64, guid);
-}
-
 json_t *api_pkey(uint16_t pkey)
 {
 	return json_sprintf("0x%04x", pkey);
@@ -34,7 +29,7 @@ json_t *api_field_text(const char *field, size_t size)
 	char text[256];
 
 	snprintf(text, sizeof(text), "%.*s", (int)size, field);
-	return http_json_text(text);
+	return json_escaped(text);
 }
 
 json_t *api_place(const struct view *view, uint32_t port)
@@ -44,7 +39,7 @@ json_t *api_place(const struct view *view, uint32_t port)
 	if (port == TOPO_NONE)
 		return json_null();
 	node = view_node_of(view, port);
-	return json_pack("{so ss si}", "node", api_guid(view->topo->nodes[node].guid), "name",
+	return json_pack("{so ss si}", "node", json_guid(view->topo->nodes[node].guid), "name",
 			 view->nodes[node].name, "port", view->topo->ports[port].number);
 }
 
@@ -53,7 +48,7 @@ json_t *api_place_of_guid(const struct view *view, uint64_t guid)
 	uint32_t port = view_port_of_guid(view, guid);
 	json_t *place = port == TOPO_NONE ? json_object() : api_place(view, port);
 
-	json_object_set_new(place, "guid", api_guid(guid));
+	json_object_set_new(place, "guid", json_guid(guid));
 	return place;
 }
 
@@ -61,12 +56,12 @@ json_t *api_node(const struct view *view, uint32_t node)
 {
 	const struct topo_node *own = &view->topo->nodes[node];
 
-	return json_pack("{so ss so ss si sb si si so si si}", "guid", api_guid(own->guid), "name",
-			 view->nodes[node].name, "description", http_json_text(own->description),
+	return json_pack("{so ss so ss si sb si si so si si}", "guid", json_guid(own->guid), "name",
+			 view->nodes[node].name, "description", json_escaped(own->description),
 			 "type", view_type_name(view, node), "tier", view->nodes[node].tier,
 			 "present", view_is_present(view, node), "lid",
 			 view->topo->ports[view_first_port(view, node)].lid, "port_count",
-			 own->port_count, "system_guid", api_guid(own->system_guid), "vendor_id",
+			 own->port_count, "system_guid", json_guid(own->system_guid), "vendor_id",
 			 own->vendor_id, "device_id", own->device_id);
 }
 
@@ -129,7 +124,7 @@ static json_t *pkeys_json(const struct sm_pkeys *table)
 json_t *api_port(const struct console *console, uint32_t port)
 {
 	const struct view *view = console->view;
-	const struct topo_port *end = &view->topo->ports[view_end_port(view, port)];
+	const struct topo_port *end = &view->topo->ports[topo_end_port(view->topo, port)];
 	const struct view_link *link = view_link_at(view, port);
 	const struct sm_port *own = view_port(view, port);
 	const char *mode = own->flags & SM_PORT_DRAINED ? "drained" : "normal";
@@ -137,7 +132,7 @@ json_t *api_port(const struct console *console, uint32_t port)
 
 	json_object_update_new(json,
 			       json_pack("{so si si ss ss si si so so}", "guid",
-					 api_guid(end->guid), "lid", end->lid, "lmc", end->lmc,
+					 json_guid(end->guid), "lid", end->lid, "lmc", end->lmc,
 					 "state", view_port_state_name(view, port), "mode",
 					 view_port_is_off(view, port) ? "disabled" : mode, "mtu",
 					 view_port_mtu(view, port), "link_downs", own->link_downs,

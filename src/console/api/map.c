@@ -13,7 +13,7 @@ static void write_map(const struct console *console, FILE *out)
 	for (uint32_t node = 0; node < topo->node_count; node++) {
 		const struct view_node *own = &view->nodes[node];
 		json_t *json = json_pack("{so ss si sb sb}", "guid",
-					 api_guid(topo->nodes[node].guid), "name", own->name,
+					 json_guid(topo->nodes[node].guid), "name", own->name,
 					 "tier", own->tier, "present", view_is_present(view, node),
 					 "hidden", own->inner || own->forgotten);
 

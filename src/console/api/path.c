@@ -48,7 +48,7 @@ static void walk(struct trace *trace, uint32_t from, uint32_t to)
 	const struct view *view = trace->console->view;
 	uint32_t at = from;
 
-	for (unsigned hops = 0; at != TOPO_NONE && view_end_port(view, at) != to; hops++) {
+	for (unsigned hops = 0; at != TOPO_NONE && topo_end_port(view->topo, at) != to; hops++) {
 		uint32_t node = view_node_of(view, at);
 		bool on_switch = topo_is_switch(view->topo, node);
 
@@ -104,7 +104,7 @@ static json_t *path_json(const struct console *console, const uint32_t ends[2])
 			  "the two share no partition in which one is a full member");
 	return json_pack("{so so sb so so so so so}", "from", end_json(view, ends[0]), "to",
 			 end_json(view, ends[1]), "reachable", !*trace.fault.message, "fault",
-			 *trace.fault.message ? http_json_text(trace.fault.message) : json_null(),
+			 *trace.fault.message ? json_escaped(trace.fault.message) : json_null(),
 			 "gbps", measured ? json_real(trace.mbps / 1e3) : json_null(), "mtu",
 			 measured ? json_integer(trace.mtu) : json_null(), "partitions", partitions,
 			 "links", trace.links);

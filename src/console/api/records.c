@@ -32,7 +32,7 @@ static json_t *partition_json(const struct view *view, const struct sm_partition
 		json_object_set_new(member, "membership", json_string(membership_name(membership)));
 		json_array_append_new(members, member);
 	}
-	return json_pack("{so so si si so}", "name", http_json_text(partition->name), "pkey",
+	return json_pack("{so so si si so}", "name", json_escaped(partition->name), "pkey",
 			 api_pkey(partition->pkey), "sl", partition->sl, "member_count", count,
 			 "members", members);
 }
@@ -126,7 +126,7 @@ static json_t *service_json(const struct view *view, const struct ib_service_rec
 	__be64 guid;
 
 	memcpy(&guid, record->gid + sizeof(guid), sizeof(guid));
-	return json_pack("{so so so so so so}", "id", api_guid(be64toh(record->id)), "name",
+	return json_pack("{so so so so so so}", "id", json_guid(be64toh(record->id)), "name",
 			 api_field_text(record->name, sizeof(record->name)), "gid",
 			 api_gid(record->gid), "pkey", api_pkey(be16toh(record->pkey)), "lease_s",
 			 lease_s == IB_SERVICE_LEASE_FOREVER ? json_null() : json_integer(lease_s),

@@ -43,7 +43,7 @@ static json_t *manager_json(const struct console *console)
 
 	return json_pack(
 		"{ss so ss ss? sb sI sI sf sf sf}", "state", console_state_name(stats->state),
-		"port_guid", api_guid(sm_get_device(console->sm)->guid), "version", WEFT_VERSION,
+		"port_guid", json_guid(sm_get_device(console->sm)->guid), "version", WEFT_VERSION,
 		"engine", stats->engine, "sweeping", stats->sweeping, "sweeps",
 		(json_int_t)stats->sweeps, "repairs", (json_int_t)stats->repairs, "last_sweep_s",
 		stats->sweep_seconds, "last_repair_s", stats->repair_seconds, "uptime_s",
@@ -84,7 +84,7 @@ static json_t *problem_json(const struct view *view, const struct problem *probl
 		"{ss ss ss so so so}", "kind", problem_kind_name(problem->kind), "severity",
 		severity_name(problem->severity), "text", problem->text, "node",
 		problem->node == TOPO_NONE ? json_null()
-					   : api_guid(view->topo->nodes[problem->node].guid),
+					   : json_guid(view->topo->nodes[problem->node].guid),
 		"at", api_place(view, problem->port), "peer",
 		api_place(view, link ? link_other_end(link, problem->port) : TOPO_NONE));
 }

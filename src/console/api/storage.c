@@ -3,8 +3,8 @@
 #include "console/api/api.h"
 
 #include "base/clock.h"
+#include "console/api/preview.h"
 #include "console/cfm/cfm.h"
-#include "console/cfm/preview.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -30,11 +30,11 @@ static json_t *controller_json(const struct view *view, const struct cfm_control
 		json_array_append_new(services,
 				      json_pack("{so so}", "name",
 						api_field_text(entry->name, sizeof(entry->name)),
-						"id", api_guid(be64toh(entry->id))));
+						"id", json_guid(be64toh(entry->id))));
 	}
 	return json_pack("{so si so so sb so}", "target",
 			 api_place_of_guid(view, controller->port_guid), "slot", controller->slot,
-			 "guid", api_guid(be64toh(profile->guid)), "name",
+			 "guid", json_guid(be64toh(profile->guid)), "name",
 			 api_field_text(profile->name, sizeof(profile->name)), "srp",
 			 be16toh(profile->protocol) == IB_SRP_PROTOCOL, "services", services);
 }
@@ -53,11 +53,11 @@ static json_t *plan_json(const struct view *view, const struct cfm_plan *plan,
 						api_place_of_guid(view, item->target_guid), "host",
 						api_place_of_guid(view, item->host_guid), "pkey",
 						api_pkey(item->pkey), "label",
-						http_json_text(item->label), "created_ms",
+						json_escaped(item->label), "created_ms",
 						(json_int_t)item->created_ms));
 	}
 	json = json_pack("{so so ss}", "associations", associations, "exposures",
-			 cfm_list_exposures(view, partitions, plan), "rules", rules);
+			 preview_exposures(view, partitions, plan), "rules", rules);
 	free(rules);
 	return json;
 }
@@ -214,7 +214,7 @@ static void change(struct http_call *call, bool in_earnest)
 	} else {
 		answer = plan_json(console->view, &plan, &policy->partitions);
 		json_object_set_new(answer, "changes",
-				    cfm_list_changes(console->view, &policy->partitions));
+				    preview_changes(console->view, &policy->partitions));
 		json_object_set_new(answer, "sweeps",
 				    json_integer((json_int_t)console->stats.sweeps));
 		if (in_earnest && apply(console, &plan, &error))

@@ -19,9 +19,7 @@ static int compare(const void *left, const void *right)
 {
 	const struct smdb_association *a = left, *b = right;
 
-	if (a->target_guid != b->target_guid)
-		return a->target_guid < b->target_guid ? -1 : 1;
-	return (a->host_guid > b->host_guid) - (a->host_guid < b->host_guid);
+	return COMPARE(a->target_guid, b->target_guid) ?: COMPARE(a->host_guid, b->host_guid);
 }
 
 void cfm_plan_sort(struct cfm_plan *plan)

@@ -120,14 +120,14 @@ static const char *port_name(const struct view *view, uint32_t port, char room[C
 
 static const char *port_guid(const struct view *view, uint32_t port, char room[CIM_VALUE_SIZE])
 {
-	uint64_t guid = view->topo->ports[view_end_port(view, port)].guid;
+	uint64_t guid = view->topo->ports[topo_end_port(view->topo, port)].guid;
 
 	return guid ? hexadecimal(guid, room) : NULL;
 }
 
 static const char *port_lid(const struct view *view, uint32_t port, char room[CIM_VALUE_SIZE])
 {
-	uint16_t lid = view->topo->ports[view_end_port(view, port)].lid;
+	uint16_t lid = view->topo->ports[topo_end_port(view->topo, port)].lid;
 
 	snprintf(room, CIM_VALUE_SIZE, "%04X", lid);
 	return lid ? room : NULL;
@@ -135,7 +135,7 @@ static const char *port_lid(const struct view *view, uint32_t port, char room[CI
 
 static const char *port_lmc(const struct view *view, uint32_t port, char room[CIM_VALUE_SIZE])
 {
-	return decimal(view->topo->ports[view_end_port(view, port)].lmc, room);
+	return decimal(view->topo->ports[topo_end_port(view->topo, port)].lmc, room);
 }
 
 static const char *port_speed(const struct view *view, uint32_t port, char room[CIM_VALUE_SIZE])

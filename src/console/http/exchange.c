@@ -43,11 +43,7 @@ bool http_query_number(struct http_call *call, const char *name, uint64_t *value
 {
 	const char *text = http_query(call, name);
 
-	if (!text)
-		return true;
-	errno = 0;
-	*value = strtoull(text, NULL, 10);
-	if (*text && !text[strspn(text, "0123456789")] && !errno)
+	if (!text || text_to_number(text, UINT64_MAX, value))
 		return true;
 	http_fail(call, 400, "%s takes a whole number, not '%.60s'", name, text);
 	return false;
@@ -69,13 +65,6 @@ json_t *http_json_object(struct http_call *call)
 		  value ? "not an array" : fault.text);
 	json_decref(value);
 	return NULL;
-}
-
-json_t *http_json_text(const char *text)
-{
-	char escaped[4096];
-
-	return json_string(text_escape(escaped, sizeof(escaped), text));
 }
 
 struct http_body *http_body_create(void)
@@ -232,7 +221,7 @@ void http_fail(struct http_call *call, int status, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
-	http_reply_json(call, status, json_pack("{so}", "error", http_json_text(message)));
+	http_reply_json(call, status, json_pack("{so}", "error", json_escaped(message)));
 }
 
 bool http_stream_start(struct http_call *call)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>
@@ -119,8 +120,5 @@ void http_stream_write(struct http_call *call, const char *name, uint64_t id, js
 
 /* The bytes that the client has yet to take. */
 size_t http_stream_backlog(const struct http_call *call);
-
-/* A JSON string from anybody's text, with control characters and invalid UTF-8 as \xNN. */
-json_t *http_json_text(const char *text);
 
 #define HTTP_TYPE_JSON "application/json"

@@ -1,23 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* Resolves the nodes and ports that a request names; declared in view.h. */
+#include "base/text.h"
 #include "console/model/view.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool parse_decimal(const char *text, unsigned long *number)
-{
-	*number = strtoul(text, NULL, 10);
-	return *text && !text[strspn(text, "0123456789")];
-}
-
 uint32_t view_find_lid(const struct view *view, const char *decimal)
 {
-	unsigned long lid;
+	uint64_t lid;
 
-	return parse_decimal(decimal, &lid) && lid <= IB_LID_UNICAST_MAX
+	return text_to_number(decimal, IB_LID_UNICAST_MAX, &lid)
 		       ? sm_snapshot_find_lid(view->snapshot, (uint16_t)lid)
 		       : TOPO_NONE;
 }
@@ -55,11 +51,11 @@ int view_find_port(const struct view *view, const char *name, uint32_t *port, st
 {
 	const char *colon = strrchr(name, ':');
 	struct view_label node_name;
-	unsigned long number;
+	uint64_t number;
 	uint32_t node;
 	int rc;
 
-	if (!colon || !parse_decimal(colon + 1, &number))
+	if (!colon || !text_to_number(colon + 1, UINT64_MAX, &number))
 		return error_set(error, -EINVAL, "expected NODE:PORT, such as h0:1, not '%.100s'",
 				 name);
 	snprintf(node_name.text, sizeof(node_name.text), "%.*s", (int)(colon - name), name);
@@ -67,7 +63,8 @@ int view_find_port(const struct view *view, const char *name, uint32_t *port, st
 	if (rc)
 		return rc;
 	if (!number || number > view->topo->nodes[node].port_count)
-		return error_set(error, -ENOENT, "%.100s has no port %lu; its ports are 1 to %u",
+		return error_set(error, -ENOENT,
+				 "%.100s has no port %" PRIu64 "; its ports are 1 to %u",
 				 node_name.text, number, view->topo->nodes[node].port_count);
 	*port = topo_port_index(view->topo, node, (unsigned)number);
 	return 0;
@@ -99,7 +96,7 @@ int view_find_end_port(const struct view *view, const char *name, uint32_t *port
 		       struct error *error)
 {
 	const char *colon = strrchr(name, ':');
-	unsigned long number;
+	uint64_t number;
 	uint64_t guid = view_parse_guid(name);
 	uint32_t node;
 	int rc;
@@ -107,10 +104,10 @@ int view_find_end_port(const struct view *view, const char *name, uint32_t *port
 	*port = guid ? view_port_of_guid(view, guid) : view_find_lid(view, name);
 	if (*port != TOPO_NONE)
 		return 0;
-	if (colon && parse_decimal(colon + 1, &number)) {
+	if (colon && text_to_number(colon + 1, UINT64_MAX, &number)) {
 		rc = view_find_port(view, name, port, error);
 		if (!rc)
-			*port = view_end_port(view, *port);
+			*port = topo_end_port(view->topo, *port);
 		return rc;
 	}
 	rc = view_find_node(view, name, &node, error);

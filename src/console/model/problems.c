@@ -2,6 +2,7 @@
 #include "console/model/problems.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -129,13 +130,12 @@ static void check_errors(struct problems *problems, const struct view *view, uin
 			 const struct history_rise *rise)
 {
 	char what[256];
-	int used =
-		snprintf(what, sizeof(what), "has rising errors: %" PRIu64 " new (", rise->count);
 
+	snprintf(what, sizeof(what), "has rising errors: %" PRIu64 " new (", rise->count);
 	for (unsigned i = 0; i < SM_COUNTER_COUNT; i++) {
 		if (rise->counters >> i & 1)
-			used += snprintf(what + used, sizeof(what) - (size_t)used, "%s%s",
-					 sm_counter_name(i), rise->counters >> i > 1 ? ", " : ")");
+			text_append(what, sizeof(what), "%s%s", sm_counter_name(i),
+				    rise->counters >> i > 1 ? ", " : ")");
 	}
 	add_on_link(problems, view, port, PROBLEM_ERRORS, SEVERITY_WARNING, what);
 }

@@ -15,13 +15,6 @@ const char *link_state_name(enum link_state state)
 	return names[state];
 }
 
-uint32_t view_end_port(const struct view *view, uint32_t port)
-{
-	const struct topo_port *own = &view->topo->ports[port];
-
-	return topo_is_switch(view->topo, own->node) ? port - own->number : port;
-}
-
 uint32_t view_first_port(const struct view *view, uint32_t node)
 {
 	const struct topo *topo = view->topo;
@@ -157,7 +150,8 @@ static int name_nodes(struct view *view)
 static unsigned allowed_speeds(const struct view *view, uint32_t port)
 {
 	const struct ib_port_info *info = &view_port(view, port)->info;
-	const struct ib_port_info *capable = &view_port(view, view_end_port(view, port))->info;
+	const struct ib_port_info *capable =
+		&view_port(view, topo_end_port(view->topo, port))->info;
 	uint32_t capabilities = be32toh(capable->capabilities);
 	unsigned speeds = 1U << IB_SDR | (ib_get(info, IB_PI_SPEED_SUPPORTED) &
 					  ib_get(info, IB_PI_SPEED_ENABLED) & 7U);
@@ -233,10 +227,7 @@ static void add_link(struct view *view, uint32_t a, uint32_t b)
 	if (own->peer != b)
 		return;
 	link->lanes = (uint8_t)MAX(ib_width_to_lanes(own->info.width_active), 1);
-	link->speed = own->flags & SM_PORT_FDR10
-			      ? IB_FDR10
-			      : ib_port_info_speed(&own->info,
-						   &view_port(view, view_end_port(view, a))->info);
+	link->speed = sm_port_speed(own, view_port(view, topo_end_port(view->topo, a)));
 }
 
 static bool is_forgotten(const struct view *view, const struct map *forgotten, uint32_t port)

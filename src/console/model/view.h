@@ -101,9 +101,6 @@ static inline bool link_is_slow(const struct view_link *link)
 	return link->lanes && link->speed < link->due_speed;
 }
 
-/* The port that has the GUID and LID: port 0 on a switch. */
-uint32_t view_end_port(const struct view *view, uint32_t port);
-
 /* A switch's port 0, or an adapter's first port that has a LID, or else its port 1. */
 uint32_t view_first_port(const struct view *view, uint32_t node);
 enum ib_port_state view_port_state(const struct view *view, uint32_t port);

@@ -16,7 +16,9 @@ void dapl_async_post(const struct dapl_ia *ia, DAT_EVENT_NUMBER number, DAT_HAND
 /* Events are rare, so a search serves, and asks nothing of the device's objects. */
 static struct dapl_ep *find_ep(struct dapl_ia *ia, const struct ibv_qp *qp)
 {
-	dapl_for_each(struct dapl_ep, ep, ia, EP) if (ep->qp == qp) return ep;
+	dapl_for_each (struct dapl_ep, ep, ia, EP)
+		if (ep->qp == qp)
+			return ep;
 	return NULL;
 }
 
@@ -44,8 +46,7 @@ static void shared_queue_event(struct dapl_ia *ia, const struct ibv_async_event 
 {
 	bool low = event->event_type == IBV_EVENT_SRQ_LIMIT_REACHED;
 
-	dapl_for_each(struct dapl_srq, srq, ia, SRQ)
-	{
+	dapl_for_each (struct dapl_srq, srq, ia, SRQ) {
 		if (srq->queue != event->element.srq)
 			continue;
 		if (!low)
@@ -58,8 +59,7 @@ static void shared_queue_event(struct dapl_ia *ia, const struct ibv_async_event 
 static void completion_queue_failed(struct dapl_ia *ia, const struct ibv_cq *cq)
 {
 	dapl_count(ia, ASYNC_CQ_ERROR);
-	dapl_for_each(struct dapl_evd, evd, ia, EVD)
-	{
+	dapl_for_each (struct dapl_evd, evd, ia, EVD) {
 		if (evd->cq != cq)
 			continue;
 		dapl_log(DAPL_LOG_ERROR, "a dispatcher of length %d has overflowed", evd->qlen);
@@ -80,7 +80,8 @@ static void adapter_failed(struct dapl_ia *ia)
 	dapl_watch_stop(&ia->loop, &ia->async);
 	dapl_async_post(ia, DAT_ASYNC_ERROR_IA_CATASTROPHIC, dapl_ia_number(ia),
 			DAT_IA_CATASTROPHIC_ERROR);
-	dapl_for_each(struct dapl_ep, ep, ia, EP) dapl_ep_break(ep);
+	dapl_for_each (struct dapl_ep, ep, ia, EP)
+		dapl_ep_break(ep);
 }
 
 static void port_event(struct dapl_ia *ia, const struct ibv_async_event *event)

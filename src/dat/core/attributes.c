@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* What an adapter and its provider say of themselves. */
 #include "dat/core/manager.h"
+#include "ib/link.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ enum ibv_mtu dapl_ia_mtu(const struct dapl_ia *ia)
 {
 	enum ibv_mtu mtu = ia->port.attr.active_mtu;
 
-	while (mtu > IBV_MTU_256 && rdma_mtu_bytes(mtu) > ia->settings.mtu_bytes)
+	while (mtu > IBV_MTU_256 && ib_mtu_bytes(mtu) > ia->settings.mtu_bytes)
 		mtu--;
 	return mtu;
 }
@@ -95,7 +96,7 @@ static void describe(struct dapl_ia *ia)
 	set_flag(ia, "DAT_IB_RDMA_READ", port->limits.max_qp_init_rd_atom > 0);
 	set_hexadecimal(ia, "DAT_IB_NODE_GUID", &port->limits.node_guid, sizeof(__be64));
 	set_hexadecimal(ia, "DAT_IB_GID", &port->gid, sizeof(port->gid));
-	dapl_ia_set_attribute(ia, "DAT_IB_TRANSPORT_MTU", "%u", rdma_mtu_bytes(dapl_ia_mtu(ia)));
+	dapl_ia_set_attribute(ia, "DAT_IB_TRANSPORT_MTU", "%u", ib_mtu_bytes(dapl_ia_mtu(ia)));
 	dapl_ia_set_attribute(ia, "DAT_IB_PORT_STATUS", "%s",
 			      port->attr.state < ARRAY_SIZE(states) ? states[port->attr.state]
 								    : "UNKNOWN");

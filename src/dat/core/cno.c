@@ -110,8 +110,7 @@ int dapl_cno_attach(struct dapl_evd *evd, struct dapl_cno *cno)
 
 static bool take_due_agent(struct dapl_ia *ia, DAT_OS_WAIT_PROXY_AGENT *agent, DAT_EVD_HANDLE *evd)
 {
-	dapl_for_each(struct dapl_cno, cno, ia, CNO)
-	{
+	dapl_for_each (struct dapl_cno, cno, ia, CNO) {
 		DAPL_HOLD(&cno->lock);
 
 		if (cno->due.proxy_agent_func) {

@@ -1,17 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "dat/core/device.h"
 
+#include "rdma/cq.h"
 #include "rdma/qp.h"
 
 static bool take_cq_event(struct ibv_comp_channel *channel)
 {
-	struct ibv_cq *cq;
-	void *unused;
-
-	if (ibv_get_cq_event(channel, &cq, &unused))
-		return false;
-	ibv_ack_cq_events(cq, 1);
-	return true;
+	return rdma_cq_take_event(channel);
 }
 
 static int start_qp(struct ibv_qp *qp, const struct rdma_port *port)

@@ -41,7 +41,8 @@ static void alerted(struct dapl_loop *loop)
 	struct dapl_ia *ia = container_of(loop, struct dapl_ia, loop);
 
 	if (atomic_exchange(&ia->alarmed, false))
-		dapl_for_each(struct dapl_ep, ep, ia, EP) dapl_ep_handle_alarms(ep);
+		dapl_for_each (struct dapl_ep, ep, ia, EP)
+			dapl_ep_handle_alarms(ep);
 	dapl_cno_run_agents(ia);
 }
 
@@ -79,19 +80,29 @@ static int start(struct dapl_ia *ia, struct error *error)
 /* Users go before what they use. */
 static void destroy_objects(struct dapl_ia *ia)
 {
-	dapl_for_each(struct dapl_cr, cr, ia, CR) dapl_cr_destroy(cr);
-	dapl_for_each(struct dapl_sp, sp, ia, PSP) dapl_sp_destroy(sp);
-	dapl_for_each(struct dapl_sp, sp, ia, RSP) dapl_sp_destroy(sp);
-	dapl_for_each(struct dapl_sp, sp, ia, CSP) dapl_sp_destroy(sp);
-	dapl_for_each(struct dapl_ep, ep, ia, EP) dapl_ep_destroy(ep);
-	dapl_for_each(struct dapl_rmr, rmr, ia, RMR) dapl_rmr_destroy(rmr);
-	dapl_for_each(struct dapl_lmr, lmr, ia, LMR) dapl_lmr_destroy(lmr);
-	dapl_for_each(struct dapl_srq, srq, ia, SRQ) dapl_srq_destroy(srq);
-	dapl_for_each(struct dapl_evd, evd, ia, EVD) dapl_evd_destroy(evd);
+	dapl_for_each (struct dapl_cr, cr, ia, CR)
+		dapl_cr_destroy(cr);
+	dapl_for_each (struct dapl_sp, sp, ia, PSP)
+		dapl_sp_destroy(sp);
+	dapl_for_each (struct dapl_sp, sp, ia, RSP)
+		dapl_sp_destroy(sp);
+	dapl_for_each (struct dapl_sp, sp, ia, CSP)
+		dapl_sp_destroy(sp);
+	dapl_for_each (struct dapl_ep, ep, ia, EP)
+		dapl_ep_destroy(ep);
+	dapl_for_each (struct dapl_rmr, rmr, ia, RMR)
+		dapl_rmr_destroy(rmr);
+	dapl_for_each (struct dapl_lmr, lmr, ia, LMR)
+		dapl_lmr_destroy(lmr);
+	dapl_for_each (struct dapl_srq, srq, ia, SRQ)
+		dapl_srq_destroy(srq);
+	dapl_for_each (struct dapl_evd, evd, ia, EVD)
+		dapl_evd_destroy(evd);
 	while (!list_empty(&ia->objects[DAT_HANDLE_TYPE_CNO]))
 		dapl_cno_destroy((struct dapl_cno *)list_first(&ia->objects[DAT_HANDLE_TYPE_CNO],
 							       struct dapl_object, link));
-	dapl_for_each(struct dapl_pz, pz, ia, PZ) dapl_pz_destroy(pz);
+	dapl_for_each (struct dapl_pz, pz, ia, PZ)
+		dapl_pz_destroy(pz);
 }
 
 static void pause_unlocked(struct dapl_ia *ia)

@@ -118,8 +118,9 @@ static bool register_memory(struct dapl_lmr *lmr)
 	param->rmr_context = lmr->mr->rkey;
 	if (zero_based && !lmr->pz->zero_based) {
 		lmr->pz->zero_based = true;
-		dapl_for_each(struct dapl_ep, ep, ia, EP) if (ep->pz == lmr->pz)
-			dapl_ep_forbid_inline(ep);
+		dapl_for_each (struct dapl_ep, ep, ia, EP)
+			if (ep->pz == lmr->pz)
+				dapl_ep_forbid_inline(ep);
 	}
 	return record_key(lmr);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 /* An endpoint's queue pair, and the rings that follow its work. */
 #include "dat/core/link.h"
+#include "ib/link.h"
 
 #include <stdlib.h>
 
@@ -32,7 +33,7 @@ static bool prepare(struct dapl_queue *queue, struct dapl_evd *evd, uint32_t dep
 	queue->depth = evd ? depth : 0;
 	queue->max_segments = MIN(MAX(segments, 1), (uint32_t)ia->port.limits.max_sge);
 	queue->max_bytes = queue == &ep->receives ? UINT32_MAX
-			   : ep->datagram	  ? rdma_mtu_bytes(ia->port.attr.active_mtu)
+			   : ep->datagram	  ? ib_mtu_bytes(ia->port.attr.active_mtu)
 						  : ia->port.attr.max_msg_sz;
 	queue->signal_mask = power_of_two_from(queue->depth / 2 + 1) / 2;
 	queue->signal_mask -= queue->signal_mask > 0;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "mix/socket.h"
+#include "rdma/cq.h"
 
 #include <poll.h>
 #include <sched.h>
@@ -75,7 +76,7 @@ static void await(struct mcm_engine *engine, int *bell, uint64_t nap_us)
 	if (fds[0].revents && !mix_bell_clear(*bell))
 		*bell = -1;
 	dapl_lock(&engine->lock);
-	if (fds[1].revents && mix_cq_take_event(engine->cq))
+	if (fds[1].revents && rdma_cq_take_event(engine->cq->channel))
 		engine->cq_armed = false;
 }
 

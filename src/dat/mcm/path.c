@@ -121,8 +121,7 @@ static void dispatch(struct mcm_engine *engine, const struct mix_completion *com
 		mcm_qp_arrived(qp, completion->status, completion->length);
 	else
 		mcm_qp_sent(qp, completion->status);
-	if (list_empty(&qp->restless))
-		list_append(&engine->restless, &qp->restless);
+	list_append_once(&engine->restless, &qp->restless);
 }
 
 bool mcm_paths_collect(struct mcm_engine *engine)

@@ -254,7 +254,7 @@ enum send_step datagram_transmit(struct qp *qp, struct send *send)
 		return SEND_FAILED;
 	}
 	address_packet(qp, send, &outgoing);
-	if (lid_is_multicast(outgoing.header.dlid))
+	if (ib_lid_is_multicast(outgoing.header.dlid))
 		step = send_to_group(qp, &outgoing);
 	else if (unlikely(outgoing.header.qpn == QPN_GENERAL_SERVICES))
 		step = send_to_agent(qp, &outgoing);
@@ -316,7 +316,7 @@ void datagram_receive(struct qp *qp, const struct packet *packet, const void *pa
 		.slid = packet->slid,
 		.sl = packet->sl,
 		.dlid_path_bits =
-			(uint8_t)(lid_is_multicast(packet->dlid)
+			(uint8_t)(ib_lid_is_multicast(packet->dlid)
 					  ? 0
 					  : port_path_bits(port_at(qp->port), packet->dlid)),
 	};

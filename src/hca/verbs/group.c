@@ -52,7 +52,7 @@ int command_attach_mcast(struct command *command)
 
 	if (!qp)
 		return -EINVAL;
-	if (qp->type != IBV_QPT_UD || in->gid[0] != GID_MULTICAST || !lid_is_multicast(in->mlid))
+	if (qp->type != IBV_QPT_UD || in->gid[0] != GID_MULTICAST || !ib_lid_is_multicast(in->mlid))
 		return refuse(-EINVAL,
 			      "QP %#x: ibv_attach_mcast takes a UD queue pair, a GID that starts "
 			      "with ff, and a LID from 0xc000 to 0xfffe",

@@ -111,8 +111,7 @@ static inline bool qp_can_receive(const struct qp *qp)
 /* Has engine_finish() run it. */
 static inline void qp_make_ready(struct qp *qp)
 {
-	if (list_empty(&qp->run_link))
-		list_append(&engine.ready, &qp->run_link);
+	list_append_once(&engine.ready, &qp->run_link);
 }
 
 bool qp_resolve_path(struct qp *qp);
@@ -196,8 +195,7 @@ void requester_receive(struct qp *qp, const struct packet *packet, const void *p
 /* Sets its timer going, unless it is. */
 static inline void requester_watch(struct qp *qp)
 {
-	if (list_empty(&qp->timer_link))
-		list_append(&engine.waiting, &qp->timer_link);
+	list_append_once(&engine.waiting, &qp->timer_link);
 	progress_need_ticks();
 }
 

@@ -82,7 +82,7 @@ struct route *route_get(uint32_t port, uint16_t dlid, uint16_t pkey)
 		route->flow = publish_flow(route);
 	}
 	route->epoch = epoch;
-	if (lid_is_multicast(dlid))
+	if (ib_lid_is_multicast(dlid))
 		find_members(route);
 	else
 		follow(route);
@@ -121,7 +121,7 @@ bool path_resolve(struct path *path, uint32_t port, uint16_t pkey, const struct 
 	path->epoch = route->epoch;
 	path->slid = source->lid | port_path_bits(source, address->path_bits);
 	path->peer = peer_get(fabric_find_qp(engine.fabric, qpn, &path->peer_index));
-	path->arrives = route->verdict == FABRIC_ARRIVES && !lid_is_multicast(address->dlid) &&
+	path->arrives = route->verdict == FABRIC_ARRIVES && !ib_lid_is_multicast(address->dlid) &&
 			(!address->global || port_has_gid(port_at(route->end), &address->dgid));
 	path->fast = path->arrives && path->peer && route_is_plain(route) && route->mtu >= mtu;
 	if (path->fast && !list_empty(&path->peer->held)) {

@@ -98,11 +98,6 @@ static inline bool port_has_lid(const struct fabric_port *port, uint16_t lid)
 	return lid >> port->lmc == port->lid >> port->lmc;
 }
 
-static inline bool lid_is_multicast(uint16_t lid)
-{
-	return lid >= IB_LID_MULTICAST_BASE && lid != IB_LID_PERMISSIVE;
-}
-
 /* The wire packets, and so the sequence numbers, that a payload takes. */
 static inline uint32_t packets_for(uint32_t length, uint8_t mtu)
 {

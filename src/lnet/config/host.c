@@ -8,8 +8,8 @@
 
 static int address_of_name(const char *name, uint32_t *address, struct error *error)
 {
-	struct host_address addresses[HOST_ADDRESSES_MAX];
-	unsigned count = host_addresses(addresses);
+	struct rdma_netdev addresses[RDMA_NETDEVS_MAX];
+	unsigned count = rdma_netdev_list(addresses);
 
 	for (unsigned i = 0; i < count; i++) {
 		*address = addresses[i].address;
@@ -62,8 +62,8 @@ static uint32_t source_by_route(lnet_nid_t nid)
 /* 0 leaves the choice to config_resolve(). */
 static uint32_t source_towards(const struct lnet_config *config, lnet_nid_t nid)
 {
-	struct host_address addresses[HOST_ADDRESSES_MAX];
-	unsigned count = host_addresses(addresses);
+	struct rdma_netdev addresses[RDMA_NETDEVS_MAX];
+	unsigned count = rdma_netdev_list(addresses);
 	bool on_tcp = net_type(nid_net(nid)) == NET_TCP;
 	uint32_t source = 0;
 

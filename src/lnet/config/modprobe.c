@@ -3,12 +3,12 @@
 #include "lnet/config/config.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define BLANKS " \t"
 
 struct reader {
 	struct lnet_config *config;
@@ -30,7 +30,7 @@ static int read_line(struct reader *reader)
 		size_t size = strlen(part);
 		bool continues;
 
-		while (size && strchr(BLANKS, part[size - 1]))
+		while (size && isblank((unsigned char)part[size - 1]))
 			size--;
 		continues = size && part[size - 1] == '\\';
 		if (array_reserve(reader->line, reader->capacity, length + size + 1))
@@ -42,25 +42,6 @@ static int read_line(struct reader *reader)
 			return 1;
 	}
 	return length > 0;
-}
-
-/* Cuts off the next word and takes out its quotes. `*word` is NULL at the end or a comment. */
-static int next_word(char **cursor, char **word)
-{
-	char *in = *cursor + strspn(*cursor, BLANKS), *out = in, quote = '\0';
-
-	*word = *in && *in != '#' ? in : NULL;
-	if (!*word)
-		return 0;
-	for (; *in && (quote || !strchr(BLANKS, *in)); in++) {
-		if (quote ? *in == quote : *in == '"' || *in == '\'')
-			quote = quote ? '\0' : *in;
-		else
-			*out++ = *in;
-	}
-	*cursor = *in ? in + 1 : in;
-	*out = '\0';
-	return quote ? -EINVAL : 0;
 }
 
 static int fail(const struct reader *reader, const char *format, const char *word)
@@ -96,7 +77,7 @@ static int parse_line(struct reader *reader)
 	enum module module;
 	int rc = 0;
 
-	next_word(&cursor, &word);
+	text_next_word(&cursor, &word);
 	for (size_t i = 0; word && i < ARRAY_SIZE(others); i++) {
 		if (strcmp(word, others[i]) == 0)
 			return 0;
@@ -107,13 +88,13 @@ static int parse_line(struct reader *reader)
 		return fail(reader,
 			    "expected a line such as 'options lnet networks=tcp', not '%.60s'",
 			    word);
-	next_word(&cursor, &word);
+	text_next_word(&cursor, &word);
 	if (!word)
 		return fail(reader, "%s needs a module's name", "options");
 	module = module_named(word);
 	reader->found |= module != MODULE_COUNT;
 	while (!rc && module != MODULE_COUNT) {
-		if (next_word(&cursor, &word))
+		if (!text_next_word(&cursor, &word))
 			return fail(reader, "a quote is not closed in '%.60s'", word);
 		if (!word)
 			break;

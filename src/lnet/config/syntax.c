@@ -173,8 +173,8 @@ static int parse_pattern(const char *text, struct address_pattern *pattern, stru
 
 int config_match_host(const char *text, uint32_t *address, struct error *error)
 {
-	struct host_address addresses[HOST_ADDRESSES_MAX];
-	unsigned count = host_addresses(addresses);
+	struct rdma_netdev addresses[RDMA_NETDEVS_MAX];
+	unsigned count = rdma_netdev_list(addresses);
 	struct address_pattern pattern;
 	int rc = parse_pattern(text, &pattern, error);
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "sm/control/files.h"
 
+#include "base/mkdirs.h"
 #include "sm/policy/guid_files.h"
 
 #include <errno.h>
@@ -36,18 +37,6 @@ void files_default_state_dir(const struct mad_device *device, char path[PATH_MAX
 	snprintf(path, PATH_MAX, "%s%s/weft/0x%016" PRIx64, base, below, device->guid);
 }
 
-void files_make_folders(const char *folder)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/", folder);
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0755);
-		*slash = '/';
-	}
-}
-
 int files_replace(const char *folder, const char *name, int (*write)(FILE *, const void *),
 		  const void *argument)
 {
@@ -55,7 +44,7 @@ int files_replace(const char *folder, const char *name, int (*write)(FILE *, con
 	FILE *out;
 	int rc;
 
-	files_make_folders(folder);
+	mkdirs(AT_FDCWD, folder, 0755);
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
 	snprintf(draft, sizeof(draft), "%s.new", path);
 	unlink(draft);

@@ -24,6 +24,3 @@ void files_trim_log(const struct sm_config *config);
 /* Writes a file under another name and renames it, so that nobody reads half. Makes the folder. */
 int files_replace(const char *folder, const char *name, int (*write)(FILE *, const void *),
 		  const void *argument);
-
-/* Makes the folder and those above it. A failure shows when a file is made there. */
-void files_make_folders(const char *folder);

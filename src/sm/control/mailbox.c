@@ -149,7 +149,7 @@ int64_t sm_set_multicast(struct sm *sm, uint16_t mlid, const uint64_t *port_guid
 	struct group_change change = { .count = count, .mlid = mlid };
 	int64_t ticket;
 
-	assert(mlid >= IB_LID_MULTICAST_BASE && mlid != IB_LID_PERMISSIVE);
+	assert(ib_lid_is_multicast(mlid));
 	if (count) {
 		change.guids = malloc(count * sizeof(*port_guids));
 		if (!change.guids)

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
 #include "sm/db/file.h"
 
-#include "sm/control/files.h"
+#include "base/mkdirs.h"
 #include "sm/db/schema.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -34,11 +33,9 @@ int smdb_file_explain(const char *path, int rc, struct error *error)
 static int claim(struct smdb_file *file, const char *path, struct error *error)
 {
 	struct flock lock = { .l_type = F_WRLCK, .l_len = 1 };
-	char folder[PATH_MAX];
 	int code;
 
-	snprintf(folder, sizeof(folder), "%s", path);
-	files_make_folders(dirname(folder));
+	mkdirs_above(AT_FDCWD, path, 0755);
 	file->lock_fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	code = errno;
 	if (file->lock_fd < 0 && access(path, F_OK))

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "sm/mad/window.h"
 
@@ -73,18 +74,15 @@ static void log_errors(struct sm_poller *poller, uint32_t port,
 {
 	const struct sm_port_counters *now = &poller->tallies[port].counters;
 	const struct topo *topo = poller->snapshot->topo;
-	char rises[512];
-	size_t used = 0;
+	char rises[512] = "";
 
-	for (unsigned i = 0; i < SM_COUNTER_XMIT_WORDS && used < sizeof(rises); i++) {
+	for (unsigned i = 0; i < SM_COUNTER_XMIT_WORDS; i++) {
 		if (now->totals[i] != before->totals[i])
-			used += (size_t)snprintf(rises + used, sizeof(rises) - used,
-						 "%s%s +%" PRIu64 " (%" PRIu64 " in all)",
-						 used ? ", " : "", sm_counter_name(i),
-						 now->totals[i] - before->totals[i],
-						 now->totals[i]);
+			text_append(rises, sizeof(rises), "%s%s +%" PRIu64 " (%" PRIu64 " in all)",
+				    *rises ? ", " : "", sm_counter_name(i),
+				    now->totals[i] - before->totals[i], now->totals[i]);
 	}
-	if (used && log_limit_allows(&poller->log_limit, clock_now_ms()))
+	if (*rises && log_limit_allows(&poller->log_limit, clock_now_ms()))
 		log_warning("errors at %s: %s",
 			    sm_port_name(topo, poller->snapshot->policy, port).text, rises);
 }
@@ -116,7 +114,7 @@ static void on_extended(struct sm_poller *poller, const struct mad_request *requ
 
 static uint16_t lid_of(const struct topo *topo, uint32_t port)
 {
-	return topo->ports[sm_end_port(topo, port)].lid;
+	return topo->ports[topo_end_port(topo, port)].lid;
 }
 
 static bool is_polled(const struct sm_snapshot *snapshot, uint32_t port)

@@ -39,7 +39,7 @@ static void write_end(FILE *out, const struct sm_snapshot *snapshot, uint32_t po
 	static const char *const types[] = { "**", "CA", "SW", "Rt" };
 	const struct topo *topo = snapshot->topo;
 	const struct topo_node *node = &topo->nodes[topo->ports[port].node];
-	uint32_t end = sm_end_port(topo, port);
+	uint32_t end = topo_end_port(topo, port);
 	char description[4 * IB_DESCRIPTION_SIZE + 1];
 
 	fprintf(out,

@@ -296,12 +296,14 @@ void sa_groups_apply_policy(struct sa *sa)
 {
 	const struct sm_partitions *partitions = &sa->policy->partitions;
 
-	for_each_group(group, sa) group->declared = false;
+	for_each_group (group, sa)
+		group->declared = false;
 	for (size_t i = 0; i < partitions->count && !sa->policy->config.disable_multicast; i++) {
 		for (size_t j = 0; j < partitions->items[i].group_count; j++)
 			declare(sa, &partitions->items[i], &partitions->items[i].groups[j]);
 	}
-	for_each_group(group, sa) remove_if_unused(sa, group);
+	for_each_group (group, sa)
+		remove_if_unused(sa, group);
 }
 
 void sa_groups_drop_port(struct sa *sa, struct sa_client *port)
@@ -312,8 +314,7 @@ void sa_groups_drop_port(struct sa *sa, struct sa_client *port)
 
 static void drop_members(struct sa *sa, bool (*goes)(const struct sa *, const struct sa_member *))
 {
-	for_each_group(group, sa)
-	{
+	for_each_group (group, sa) {
 		list_for_each_safe (struct sa_member, member, &group->members, group_link) {
 			if (goes(sa, member))
 				set_state(sa, member, 0);
@@ -356,8 +357,7 @@ void sa_groups_drop_doubted(struct sa *sa)
 
 void sa_groups_doubt_members(struct sa *sa)
 {
-	for_each_group(group, sa)
-	{
+	for_each_group (group, sa) {
 		list_for_each (struct sa_member, member, &group->members, group_link)
 			member->doubted = true;
 	}
@@ -435,8 +435,7 @@ static int export_members(const struct sa_group *group, struct smdb_batch *batch
 
 int sa_groups_export(const struct sa *sa, enum smdb_kind kind, struct smdb_batch *batch)
 {
-	for_each_group(group, sa)
-	{
+	for_each_group (group, sa) {
 		struct smdb_change change = group_change(group, false);
 
 		if (kind == SMDB_GROUP ? sa_batch_add(batch, &change)

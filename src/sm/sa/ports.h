@@ -8,7 +8,7 @@ static inline uint16_t sa_port_lid(const struct sm_snapshot *snapshot, uint32_t 
 {
 	const struct topo_port *ports = snapshot->topo->ports;
 
-	return ports[port].lid ?: ports[sm_end_port(snapshot->topo, port)].lid;
+	return ports[port].lid ?: ports[topo_end_port(snapshot->topo, port)].lid;
 }
 
 static inline const struct sm_node *sa_port_node(const struct sm_snapshot *snapshot, uint32_t port)

@@ -84,8 +84,7 @@ static void admit(struct sa *sa, const struct mad_received *received, uint32_t p
 	sa->stats.requests++;
 	sa->stats.path_requests += request->type == &sa_path_records;
 	list_append(&client->requests, &request->link);
-	if (list_empty(&client->turn))
-		list_append(&sa->turns, &client->turn);
+	list_append_once(&sa->turns, &client->turn);
 }
 
 void sa_receive(struct sa *sa, const struct mad_received *received)

@@ -60,7 +60,7 @@ static void list_pkeys(struct sa_request *request, size_t port)
 	const struct sm_snapshot *snapshot = request->snapshot;
 	const struct sm_node *node = sa_port_node(snapshot, port);
 	const struct sm_pkeys *pkeys = sa_port_pkeys(snapshot, port);
-	size_t capacity = be16toh(port == sm_end_port(snapshot->topo, port)
+	size_t capacity = be16toh(port == topo_end_port(snapshot->topo, port)
 					  ? node->info.partition_cap
 					  : node->switch_info.enforcement_cap);
 

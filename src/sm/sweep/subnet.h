@@ -198,7 +198,7 @@ static inline bool subnet_on_switch(const struct subnet *subnet, uint32_t port)
 
 static inline uint32_t subnet_end_port(const struct subnet *subnet, uint32_t port)
 {
-	return sm_end_port(subnet->topo, port);
+	return topo_end_port(subnet->topo, port);
 }
 
 static inline bool subnet_is_end_port(const struct subnet *subnet, uint32_t port)

@@ -147,7 +147,7 @@ static void test_nothing_general_passes_in_init(void **state UNUSED)
 static void test_rmpp_keeps_every_length_both_ways(void **state UNUSED)
 {
 	open_both();
-	for (size_t size = IB_MAD_SA_HEADER_SIZE; size < sizeof(message);
+	for (size_t size = IB_SA_HEADER_SIZE; size < sizeof(message);
 	     size += size < 900 ? 1 : 6400) {
 		ask(request(size, LONG_MS, 0));
 		assert_has_message(&server, size);

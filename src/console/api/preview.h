@@ -8,8 +8,8 @@
 #include <jansson.h>
 
 /* The memberships that differ from those in force, grouped by partition and change. */
-json_t *cfm_list_changes(const struct view *view, const struct sm_partitions *after);
+json_t *preview_changes(const struct view *view, const struct sm_partitions *after);
 
 /* The adapters that reach a target without an association, grouped by target and partition. */
-json_t *cfm_list_exposures(const struct view *view, const struct sm_partitions *partitions,
-			   const struct cfm_plan *plan);
+json_t *preview_exposures(const struct view *view, const struct sm_partitions *partitions,
+			  const struct cfm_plan *plan);

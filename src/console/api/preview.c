@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-#include "console/cfm/preview.h"
+#include "console/api/preview.h"
 
 #include "console/api/api.h"
 
@@ -24,7 +24,7 @@ static void add_port(struct port_set *set, const struct view *view, uint32_t por
 
 static json_t *set_json(const struct port_set *set, const struct sm_partition *partition)
 {
-	return json_pack("{so so si so}", "partition", http_json_text(partition->name), "pkey",
+	return json_pack("{so so si so}", "partition", json_escaped(partition->name), "pkey",
 			 api_pkey(partition->pkey), "port_count", set->count, "ports", set->listed);
 }
 
@@ -56,7 +56,7 @@ static void compare(json_t *changes, const struct view *view, const struct sm_pa
 	}
 }
 
-json_t *cfm_list_changes(const struct view *view, const struct sm_partitions *after)
+json_t *preview_changes(const struct view *view, const struct sm_partitions *after)
 {
 	const struct sm_partitions *before = &view->snapshot->policy->partitions;
 	json_t *changes = json_array();
@@ -94,8 +94,8 @@ static void check_target(json_t *exposures, const struct view *view,
 	json_array_append_new(exposures, exposure);
 }
 
-json_t *cfm_list_exposures(const struct view *view, const struct sm_partitions *partitions,
-			   const struct cfm_plan *plan)
+json_t *preview_exposures(const struct view *view, const struct sm_partitions *partitions,
+			  const struct cfm_plan *plan)
 {
 	json_t *exposures = json_array();
 
