@@ -80,6 +80,14 @@ def test_ping_and_brw(site, kind):
     assert totals["failed"] == totals["protocol_errors"] == totals["dropped"] == 0
 
 
+def test_the_port_flag_overrides_an_interfaces_own(site, tmp_path):
+    nid, config = site.nid("h0", "o2ib"), tmp_path / "lnet.yaml"
+    config.write_text(f"net:\n- {{net: o2ib, nid: {nid}, tunables: {{service: 1}}}}\n")
+    with site.net.serve("h0", WEFT, "lnet", "serve", "--port", site.port, "-F", config,
+                        ready="^Serving"):
+        assert f"{nid} up" in site.lnet("h7", "ping", nid).stdout
+
+
 def test_tcp_on_loopback_needs_no_fabric_and_no_root(fabric, user):
     net, port = fabric(up=False, user=user), free_port()
     server = net.spawn(net.executable, "lnet", "serve", "--nid", "127.0.0.1@tcp", "--port", port)

@@ -142,9 +142,7 @@ static int set_ports(struct lnet_flags *flags, const char *text)
 
 	if (config_parse_number(text, 1, UINT16_MAX, &port))
 		return cli_usage("--port must be from 1 to %d, not '%s'", UINT16_MAX, text);
-	flags->config->modules[MODULE_LNET].accept_port = port;
-	flags->config->modules[MODULE_O2IB].port = port;
-	return CLI_OK;
+	return set(flags, "lnet", "accept_port", text) ?: set(flags, "ko2iblnd", "service", text);
 }
 
 static int take_flag(struct lnet_flags *flags, int flag)
