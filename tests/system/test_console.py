@@ -123,6 +123,14 @@ def test_groups_and_services(fabric):
     assert service["name"].startswith("osmt.srvc") and service["provider"]["name"] == "h1"
 
 
+def test_no_path_crosses_a_link_that_is_not_active(fabric):
+    net = fabric(TREE, "--no-sm")
+    manager = Manager(net, *QUICK, meddle={"ARMED": 3})
+    net.env["WEFT_CONSOLE"] = manager.state
+    wait_until(lambda: not net.weft("path", "h0", "h2", check=False).returncode, "a path")
+    assert "leaf0:2 is up, but not active" in net.weft("path", "h0", "h1", check=False).stderr
+
+
 def test_a_pulled_cable_is_a_problem_and_moves_the_path(fabric):
     net = fabric(TREE)
     console = Console.of(net)

@@ -38,6 +38,12 @@ static uint32_t cross(struct trace *trace, uint32_t port)
 			  view_port_label(view, port).text);
 		return TOPO_NONE;
 	}
+	if (view_port_state(view, port) != IB_PORT_ACTIVE ||
+	    view_port_state(view, link_other_end(link, port)) != IB_PORT_ACTIVE) {
+		error_set(&trace->fault, 0, "the link at %s is up, but not active",
+			  view_port_label(view, port).text);
+		return TOPO_NONE;
+	}
 	trace->mbps = MIN(trace->mbps, ib_link_mbps(link->lanes, link->speed));
 	trace->mtu = MIN(trace->mtu, view_port_mtu(view, port));
 	return link_other_end(link, port);

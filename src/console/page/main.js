@@ -126,6 +126,8 @@ const update = serial(async () => {
   } else {
     map.graph = null;
     map.redraw();
+    problems = [];
+    byId("problem-count").textContent = "";
     fill(byId("problems"), element("li.empty", "Only the master knows the subnet."));
   }
 });

@@ -5,6 +5,7 @@
  *   MEDDLE_RECORD=FILE       appends a struct record for each SMP, sent or received
  *   MEDDLE_TWIN="GUID GUID"  the first node claims the GUIDs of the second
  *   MEDDLE_PREFIX=LID        that port keeps the default subnet prefix, and says so to a Get
+ *   MEDDLE_ARMED=LID         that adapter port never becomes active
  *   MEDDLE_GARBLE="SEED N"   damages one in eight of the first N responses
  *   MEDDLE_GONE="LID GUID"   each trap becomes a trap 65 about that port, with that LID as issuer
  */
@@ -31,7 +32,7 @@ static_assert(sizeof(struct record) == 128, "a record is 128 bytes");
 
 static typeof(umad_send) *next_send;
 static typeof(umad_recv) *next_receive;
-static char *twin, *prefix, *damage, *gone;
+static char *twin, *prefix, *damage, *armed, *gone;
 static int record_fd = -1;
 
 /* Only one thread of `weft sm` handles directed routes. */
@@ -44,6 +45,7 @@ __attribute__((constructor)) static void start(void)
 	twin = getenv("MEDDLE_TWIN");
 	prefix = getenv("MEDDLE_PREFIX");
 	damage = getenv("MEDDLE_GARBLE");
+	armed = getenv("MEDDLE_ARMED");
 	gone = getenv("MEDDLE_GONE");
 	if (getenv("MEDDLE_RECORD"))
 		record_fd = open(getenv("MEDDLE_RECORD"), O_WRONLY | O_APPEND | O_CLOEXEC);
@@ -74,8 +76,14 @@ static void record(const struct umad_smp *smp, bool received)
 
 int umad_send(int fd, int agent, void *umad, int length, int timeout_ms, int retries)
 {
-	const struct umad_smp *smp = umad_get_mad(umad);
+	struct umad_smp *smp = umad_get_mad(umad);
+	struct ib_port_info *port = (struct ib_port_info *)smp->data;
 
+	if (armed && smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE &&
+	    be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO &&
+	    be16toh(port->lid) == strtoul(armed, NULL, 0) &&
+	    ib_get(port, IB_PI_STATE) == IB_PORT_ACTIVE)
+		ib_set(port, IB_PI_STATE, IB_PORT_NO_CHANGE);
 	if (smp->mgmt_class == UMAD_CLASS_SUBN_DIRECTED_ROUTE && smp->method <= UMAD_METHOD_SET)
 		method_by_tid[(uint8_t)be64toh(smp->tid)] = smp->method;
 	record(smp, false);
