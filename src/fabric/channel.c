@@ -58,8 +58,7 @@ static void wake_if_stalled(struct channel_ring *ring, _Atomic uint32_t *positio
 
 static void mark_dirty(struct channel *channel)
 {
-	if (list_empty(&channel->dirty_link))
-		list_append(&channel->fabric->dirty_channels, &channel->dirty_link);
+	list_append_once(&channel->fabric->dirty_channels, &channel->dirty_link);
 }
 
 static bool has_room(struct channel *channel, size_t size)
@@ -262,8 +261,7 @@ static void on_doorbell(evutil_socket_t fd, short what UNUSED, void *context)
 		channel->ops->closed(channel->context);
 		return;
 	}
-	if (list_empty(&channel->busy_link))
-		list_append(&channel->fabric->busy_channels, &channel->busy_link);
+	list_append_once(&channel->fabric->busy_channels, &channel->busy_link);
 	if (!list_empty(&channel->backlog))
 		mark_dirty(channel);
 }

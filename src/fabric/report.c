@@ -25,13 +25,6 @@ const char *report_node_name(const struct fabric *fabric, uint32_t node, char ou
 	return out;
 }
 
-static const char *state_name(enum ib_port_state state)
-{
-	static const char *const names[] = { "", "down", "init", "armed", "active" };
-
-	return names[state];
-}
-
 static json_t *adapter_json(const struct fabric *fabric, uint32_t node)
 {
 	json_t *ports = json_array();
@@ -42,7 +35,7 @@ static json_t *adapter_json(const struct fabric *fabric, uint32_t node)
 		json_array_append_new(ports,
 				      json_pack("{si so si ss}", "number", port->number, "guid",
 						json_guid(port->guids[0]), "lid", port->lid,
-						"state", state_name(port->state)));
+						"state", ib_port_state_name(port->state)));
 	}
 	return json_pack("{so so si so}", "guid", json_guid(fabric->nodes[node].guid),
 			 "description", json_escaped(fabric->topo->nodes[node].description),

@@ -20,7 +20,6 @@
 
 enum {
 	NAME_SIZE = 128,
-	UVERBS_MINOR = 192,
 };
 
 /* One view's folder for one port, and what its files hold. */
@@ -242,7 +241,7 @@ static void show_adapter(struct fabric *fabric, struct writer *writer,
 	      adapter, adapter);
 	enter(writer, "%s/sys/class/infiniband_verbs/uverbs%u", view->root, adapter);
 	put(writer, "ibdev", "weft%u", adapter);
-	put(writer, "dev", "%d:%u", FABRIC_DEVICE_MAJOR, UVERBS_MINOR + adapter);
+	put(writer, "dev", "%d:%u", FABRIC_DEVICE_MAJOR, FABRIC_UVERBS_MINOR + adapter);
 	put(writer, "abi_version", "2");
 	enter(writer, "%s/dev/infiniband", view->root);
 	put(writer, numbered(name, "uverbs", adapter), "%s", "");
@@ -280,7 +279,7 @@ static void show_classes(struct writer *writer, const char *root)
 	put(writer, "abi_version", "5");
 	enter(writer, "%s/sys/class/misc/rdma_cm", root);
 	put(writer, "abi_version", "4");
-	put(writer, "dev", "10:58");
+	put(writer, "dev", "%d:%d", FABRIC_CM_MAJOR, FABRIC_CM_MINOR);
 	enter(writer, "%s/dev/infiniband", root);
 	put(writer, "rdma_cm", "%s", "");
 }

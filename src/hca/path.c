@@ -30,10 +30,10 @@ static const struct device_kind {
 	unsigned major, first_minor;
 	bool numbered;
 } device_kinds[] = {
-	{ "uverbs", uverbs_open, FABRIC_DEVICE_MAJOR, 192, true },
+	{ "uverbs", uverbs_open, FABRIC_DEVICE_MAJOR, FABRIC_UVERBS_MINOR, true },
 	{ "umad", umad_device_open, FABRIC_DEVICE_MAJOR, 0, true },
 	{ "issm", issm_open, FABRIC_DEVICE_MAJOR, FABRIC_ISSM_MINOR, true },
-	{ "rdma_cm", ucma_open, 10, 58, false },
+	{ "rdma_cm", ucma_open, FABRIC_CM_MAJOR, FABRIC_CM_MINOR, false },
 };
 
 static bool has_prefix(const char *string, const char *prefix)

@@ -26,6 +26,13 @@ enum ib_port_state {
 	IB_PORT_ACTIVE
 };
 
+static inline const char *ib_port_state_name(enum ib_port_state state)
+{
+	static const char *const names[] = { "", "down", "init", "armed", "active" };
+
+	return names[state];
+}
+
 enum ib_phys_state {
 	IB_PHYS_NO_CHANGE,
 	IB_PHYS_SLEEP,

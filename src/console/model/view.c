@@ -50,9 +50,7 @@ enum ib_port_state view_port_state(const struct view *view, uint32_t port)
 
 const char *view_port_state_name(const struct view *view, uint32_t port)
 {
-	static const char *const names[] = { "", "down", "init", "armed", "active" };
-
-	return names[view_port_state(view, port)];
+	return ib_port_state_name(view_port_state(view, port));
 }
 
 uint32_t view_port_mtu(const struct view *view, uint32_t port)

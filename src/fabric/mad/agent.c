@@ -165,8 +165,7 @@ void mad_cancel(struct mad_agent *agent, void *cookie)
 
 void mad_restart_timer(struct mad_pending *pending)
 {
-	if (list_empty(&pending->untimed_link))
-		list_append(&pending->agent->fabric->mads->untimed, &pending->untimed_link);
+	list_append_once(&pending->agent->fabric->mads->untimed, &pending->untimed_link);
 }
 
 static void transmit(struct mad_pending *pending)

@@ -16,6 +16,9 @@ enum {
 	FABRIC_UMAD_AGENTS = 32, /* on one file */
 	FABRIC_DEVICE_MAJOR = 231,
 	FABRIC_ISSM_MINOR = 64, /* of issm0 */
+	FABRIC_UVERBS_MINOR = 192,
+	FABRIC_CM_MAJOR = 10, /* of rdma_cm */
+	FABRIC_CM_MINOR = 58,
 };
 
 enum fabric_mad_op {

@@ -20,7 +20,7 @@ static void count_flow(struct fabric *fabric, const struct segment_flow *flow, u
 	};
 	struct fabric_walk walk;
 
-	if (flow->dlid >= IB_LID_MULTICAST_BASE && flow->dlid != IB_LID_PERMISSIVE) {
+	if (ib_lid_is_multicast(flow->dlid)) {
 		fabric_walk_multicast(fabric, flow->port, &multicast);
 		return;
 	}
