@@ -272,6 +272,19 @@ static bool runs_rmpp(const struct mad_agent *agent, const void *mad)
 	       ib_rmpp_active(mad);
 }
 
+static bool repeats_a_request(const struct mad_pending *pending)
+{
+	const struct umad_hdr *header = &pending->packet.header;
+
+	for (const struct mad_pending *other = pending; (other = other->next_with_tid);) {
+		if (other->agent == pending->agent &&
+		    other->packet.header.mgmt_class == header->mgmt_class &&
+		    !ib_mad_is_response(&other->packet.header) && !ib_mad_is_response(header))
+			return true;
+	}
+	return false;
+}
+
 static int send_and_wait(struct mad_agent *agent, const struct mad_send *send, bool rmpp)
 {
 	struct map *by_tid = &agent->fabric->mads->pending;
@@ -293,6 +306,8 @@ static int send_and_wait(struct mad_agent *agent, const struct mad_send *send, b
 		rc = rmpp_prepare(pending);
 	}
 	pending->next_with_tid = map_get_pointer(by_tid, pending->packet.header.tid);
+	if (agent->registration.distinct_tids && repeats_a_request(pending))
+		rc = -EINVAL;
 	if (!rc)
 		rc = map_put_pointer(by_tid, pending->packet.header.tid, pending);
 	if (rc) {

@@ -234,6 +234,7 @@ static int register_agent(struct fabric_request *request, struct umad_file *file
 		.oui = wanted->oui,
 		.rmpp_version = wanted->rmpp_version,
 		.user_rmpp = wanted->flags & IB_USER_MAD_USER_RMPP,
+		.distinct_tids = true,
 		.receive = on_receive,
 		.timed_out = on_timed_out,
 	};

@@ -101,6 +101,21 @@ static void test_retries_and_then_one_timeout(void **state UNUSED)
 	assert_int_equal(client.received, 0);
 }
 
+static void test_a_tid_is_free_again_once_answered(void **state UNUSED)
+{
+	struct mad_send send;
+
+	open_inbox(&client, (struct mad_registration){
+				    .port = port_named("h0:1"), .qpn = 1, .distinct_tids = true });
+	open_inbox(&server, serving("h1:1"));
+	send = request(IB_MAD_SIZE, LONG_MS, 0);
+	ask(send);
+	assert_int_equal(mad_send(client.agent, &send), -EINVAL);
+	echo(0, 0);
+	ask(send);
+	assert_int_equal(server.received, 2);
+}
+
 static void test_a_method_has_one_owner(void **state UNUSED)
 {
 	struct mad_registration second = serving("h1:1");
@@ -253,6 +268,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		RIG_ACTIVE_TEST(test_all_256_bytes_go_and_return_once),
 		RIG_ACTIVE_TEST(test_retries_and_then_one_timeout),
+		RIG_ACTIVE_TEST(test_a_tid_is_free_again_once_answered),
 		RIG_ACTIVE_TEST(test_a_method_has_one_owner),
 		RIG_ACTIVE_TEST(test_keys_are_checked),
 		RIG_ACTIVE_TEST(test_nothing_general_passes_in_init),
