@@ -305,7 +305,7 @@ int sm_run(struct sm *sm, struct error *error)
 		else
 			next_ms = election_step(sm);
 		files_trim_log(subnet->config);
-		if (!sm->finished)
+		if (!sm->finished && !subnet->fault)
 			wait_until(sm, next_ms);
 	}
 	if (subnet->fault == -ENOMEM)

@@ -109,6 +109,12 @@ def test_malformed_packets_are_dropped_and_counted(fabric):
     manager.expect(r"dropped a malformed management packet \(2 so far\)")
 
 
+def test_it_stops_cleanly_at_any_point_of_a_sweep(fabric):
+    net = fabric(TREE, "--no-sm")
+    for responses in range(1, 140, 3):
+        Manager(net, meddle={"STOP": responses}).process.wait()
+
+
 def test_a_port_that_does_not_take_the_prefix_is_reported(fabric):
     _, manager = managed(fabric, "--subnet_prefix", "0xfec0000000000007", meddle={"PREFIX": 3})
     assert re.search('"h1 .* did not take its settings; read back, subnet_prefix is '

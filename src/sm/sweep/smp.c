@@ -220,7 +220,8 @@ static void take_response(struct subnet *subnet, const struct mad_received *rece
 	uint16_t status = be16toh(smp->status) & ~UMAD_SMP_DIRECTION;
 	struct mad_request request;
 
-	if (!attempt)
+	/* After a fault, the step that asked has returned, and its state is gone. */
+	if (!attempt || subnet->fault)
 		return;
 	request = attempt->request;
 	if (received->undelivered) {

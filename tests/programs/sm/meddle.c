@@ -6,6 +6,7 @@
  *   MEDDLE_TWIN="GUID GUID"  the first node claims the GUIDs of the second
  *   MEDDLE_PREFIX=LID        that port keeps the default subnet prefix, and says so to a Get
  *   MEDDLE_ARMED=LID         that adapter port never becomes active
+ *   MEDDLE_STOP=N            raises SIGTERM at the Nth response
  *   MEDDLE_GARBLE="SEED N"   damages one in eight of the first N responses
  *   MEDDLE_GONE="LID GUID"   each trap becomes a trap 65 about that port, with that LID as issuer
  */
@@ -16,6 +17,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <infiniband/umad.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,6 +35,7 @@ static_assert(sizeof(struct record) == 128, "a record is 128 bytes");
 static typeof(umad_send) *next_send;
 static typeof(umad_recv) *next_receive;
 static char *twin, *prefix, *damage, *armed, *gone;
+static unsigned long responses_left;
 static int record_fd = -1;
 
 /* Only one thread of `weft sm` handles directed routes. */
@@ -45,6 +48,7 @@ __attribute__((constructor)) static void start(void)
 	twin = getenv("MEDDLE_TWIN");
 	prefix = getenv("MEDDLE_PREFIX");
 	damage = getenv("MEDDLE_GARBLE");
+	responses_left = strtoul(getenv("MEDDLE_STOP") ?: "0", NULL, 0);
 	armed = getenv("MEDDLE_ARMED");
 	gone = getenv("MEDDLE_GONE");
 	if (getenv("MEDDLE_RECORD"))
@@ -137,6 +141,8 @@ int umad_recv(int fd, void *umad, int *length, int timeout_ms)
 	if (smp->mgmt_class != UMAD_CLASS_SUBN_DIRECTED_ROUTE ||
 	    smp->method != UMAD_METHOD_GET_RESP)
 		return rc;
+	if (responses_left && !--responses_left)
+		raise(SIGTERM);
 	if (twin && be16toh(smp->attr_id) == UMAD_SM_ATTR_NODE_INFO)
 		make_twin((struct ib_node_info *)smp->data, twin);
 	if (prefix && be16toh(smp->attr_id) == UMAD_SM_ATTR_PORT_INFO &&
