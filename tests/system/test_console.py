@@ -305,8 +305,8 @@ def test_traffic_shows_on_the_ports_of_its_path(fabric):
     assert max(sample["sent_bytes_per_s"] for sample in counters["history"]) > 1e6
     net.weft("fault", "symbol-errors", "leaf2:3", "7")
     console.next_round()
-    assert run("promtool", "check", "metrics", input=console.request("GET",
-                                                                     "/metrics").text).output == ""
+    metrics = console.request("GET", "/metrics").text
+    assert run("promtool", "check", "metrics", input=metrics).output == ""
 
 
 def test_alert_rules(calm, tmp_path):
@@ -315,37 +315,20 @@ def test_alert_rules(calm, tmp_path):
     calm[1].next_round()
     assert set(re.findall(r"\bweft_\w+", rules.read_text())) <= {
         name.split("{")[0] for name in calm[1].metrics()}
-    (tmp_path / "test.yml").write_text(
-        json.dumps({
-            "rule_files": [str(rules)],
-            "tests": [{
-                "interval":
-                "1m",
-                "input_series": [{
-                    "series": 'weft_port_cable_errors_total{node="leaf0",port="5"}',
-                    "values": "0+5x10"
-                }, {
-                    "series": 'weft_port_cable_errors_total{node="leaf0",port="6"}',
-                    "values": "900+0x10"
-                }],
-                "alert_rule_test": [{
-                    "eval_time":
-                    "10m",
-                    "alertname":
-                    "WeftCableErrors",
-                    "exp_alerts": [{
-                        "exp_labels": {
-                            "severity": "warning",
-                            "node": "leaf0",
-                            "port": "5"
-                        },
-                        "exp_annotations": {
-                            "summary": "Errors are rising at leaf0:5"
-                        }
-                    }]
-                }]
-            }]
-        }))
+    (tmp_path / "test.yml").write_text(f"""
+        rule_files: ["{rules}"]
+        tests:
+        - interval: 1m
+          input_series:
+          - {{series: 'weft_port_cable_errors_total{{node="leaf0",port="5"}}', values: 0+5x10}}
+          - {{series: 'weft_port_cable_errors_total{{node="leaf0",port="6"}}', values: 900+0x10}}
+          alert_rule_test:
+          - eval_time: 10m
+            alertname: WeftCableErrors
+            exp_alerts:
+            - exp_labels: {{severity: warning, node: leaf0, port: "5"}}
+              exp_annotations: {{summary: "Errors are rising at leaf0:5"}}
+    """)
     assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "test.yml").stdout
 
 

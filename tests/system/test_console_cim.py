@@ -60,10 +60,12 @@ def test_systems_links_and_classes(console):
 
 def test_errors(console):
     port = port_name(console, "h3:1")
-    for words, name, error in ((["ein"], "CIM_Fan", "INVALID_CLASS"), (["di"], port,
-                                                                       "NOT_SUPPORTED"),
-                               (["gi"], port.replace('ID="1"', 'ID="9"'), "NOT_FOUND"),
-                               (["gi"], port.replace("cimv2", "other"), "INVALID_NAMESPACE")):
+    for words, name, error in [
+        (["ein"], "CIM_Fan", "INVALID_CLASS"),
+        (["di"], port, "NOT_SUPPORTED"),
+        (["gi"], port.replace('ID="1"', 'ID="9"'), "NOT_FOUND"),
+        (["gi"], port.replace("cimv2", "other"), "INVALID_NAMESPACE"),
+    ]:
         assert f"CIM_ERR_{error}" in "".join(wbem(console, *words, name=name, check=False))
 
 
@@ -75,11 +77,10 @@ def call(console, method, parameters):
 
 
 def test_a_link_by_its_name_with_a_property_list(console):
-    names = ElementTree.fromstring(
-        call(
-            console, "EnumerateInstanceNames",
-            '<IPARAMVALUE NAME="ClassName"><CLASSNAME NAME="CIM_DeviceConnection"/></IPARAMVALUE>').
-        text)
+    names = ElementTree.fromstring(call(
+        console, "EnumerateInstanceNames",
+        '<IPARAMVALUE NAME="ClassName"><CLASSNAME NAME="CIM_DeviceConnection"/></IPARAMVALUE>'
+    ).text)
     assert names.find("MESSAGE").get("ID") == "<1"
     name = ElementTree.tostring(names.findall(".//IRETURNVALUE/INSTANCENAME")[5], "unicode")
     link = ElementTree.fromstring(call(

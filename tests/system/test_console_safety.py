@@ -39,26 +39,13 @@ def test_every_change_needs_the_token(console):
 
 def test_host_and_origin(console):
     own = f"127.0.0.1:{console.port}"
-    for headers, status in (({
-            "Host": "localhost:9"
-    }, 200), ({
-            "Host": "[::1]:9"
-    }, 200), ({
-            "Origin": f"http://{own}"
-    }, 200), ({
-            "Host": "other.example"
-    }, 403), ({
-            "Host": "127.0.0.1.other.example"
-    }, 403), ({
-            "Host": ""
-    }, 403), ({
-            "Origin": "http://other.example"
-    }, 403), ({
-            "Origin": "null"
-    }, 403), ({
-            "Origin": "http://127.0.0.1:1"
-    }, 403)):
-        assert console.request("GET", f"{API}/status", **headers).status == status, headers
+    for header, value, status in [
+        ("Host", "localhost:9", 200), ("Host", "[::1]:9", 200), ("Origin", f"http://{own}", 200),
+        ("Host", "other.example", 403), ("Host", "127.0.0.1.other.example", 403), ("Host", "", 403),
+        ("Origin", "http://other.example", 403), ("Origin", "null", 403),
+        ("Origin", "http://127.0.0.1:1", 403),
+    ]:
+        assert console.request("GET", f"{API}/status", **{header: value}).status == status, value
     assert "script-src 'self';" in console.request("GET", "/").headers["Content-Security-Policy"]
 
 
@@ -97,10 +84,11 @@ def test_bad_settings_stop_the_start(fabric, tmp_path):
 
 
 def test_size_limits_and_bad_bodies(console):
-    for request, status in (
-        (f"GET / HTTP/1.1\r\nHost: localhost\r\nX: {'x' * 17000}\r\n\r\n",
-         400), ("POST /cimom HTTP/1.1\r\nHost: localhost\r\nContent-Length: 65537\r\n\r\n",
-                413), ("nonsense\r\n\r\n", 400)):
+    for request, status in [
+        (f"GET / HTTP/1.1\r\nHost: localhost\r\nX: {'x' * 17000}\r\n\r\n", 400),
+        ("POST /cimom HTTP/1.1\r\nHost: localhost\r\nContent-Length: 65537\r\n\r\n", 413),
+        ("nonsense\r\n\r\n", 400),
+    ]:
         with console.connect() as connection:
             connection.sendall(request.encode())
             assert f" {status} ".encode() in connection.recv(100)

@@ -39,10 +39,10 @@ def test_only_the_associated_host_reaches_a_target(fabric):
     changes = {(each["pkey"], each["before"], each["after"]):
                [port["name"] for port in each["ports"]]
                for each in preview["changes"]}
-    assert "h5" in changes["0x7fff", "full", "limited"] and "h5" not in changes["0x7ffe", "none",
-                                                                                "full"]
-    assert (changes["0x7000", "none", "full"], changes["0x7000", "none",
-                                                       "limited"]) == (["h5"], ["h1"])
+    assert "h5" in changes["0x7fff", "full", "limited"]
+    assert "h5" not in changes["0x7ffe", "none", "full"]
+    assert changes["0x7000", "none", "full"] == ["h5"]
+    assert changes["0x7000", "none", "limited"] == ["h1"]
     assert [port["name"] for each in preview["exposures"] for port in each["ports"]] == ["h0"]
     assert console.get("/storage")["associations"] == [] and pkeys(console, "h5") == ["0xffff"]
 
@@ -61,10 +61,8 @@ def test_only_the_associated_host_reaches_a_target(fabric):
 def test_associations_outlive_the_manager_and_its_console(fabric, tmp_path):
     require("rping")
     net, manager = managed(fabric, "--http", "0", topology=TREE)
-    rules = Console(manager.state).post("/storage", {"allow": [{
-        "target": "h5",
-        "host": "h1"
-    }]})["rules"]
+    association = {"target": "h5", "host": "h1"}
+    rules = Console(manager.state).post("/storage", {"allow": [association]})["rules"]
     manager.process.stop()
     manager = Manager(net).up()
     assert pings(net, "h1") and not pings(net, "h2")
@@ -83,39 +81,25 @@ def test_a_site_with_partitions_of_its_own(fabric, tmp_path):
     answer = Console(manager.state).post("/storage", {"allow": [{"target": "h5", "host": "h1"}]})
     assert {each["pkey"] for each in answer["changes"]} == {"0x7001"}
     assert {each["partition"]: each["port_count"]
-            for each in answer["exposures"]} == {
-                "Default": 1,
-                "mine": 6
-            }
+            for each in answer["exposures"]} == {"Default": 1, "mine": 6}
 
 
 def test_a_refused_change_changes_nothing(fabric):
     console = Console.of(fabric(TREE))
     good = {"target": "h5", "host": "h1"}
-    for entry, status, cause in (({
-            "target": "h5",
-            "host": "h55"
-    }, 404, "h55"), ({
-            "target": "leaf0",
-            "host": "h1"
-    }, 400, "a switch"), ({
-            "target": "h0",
-            "host": "h1"
-    }, 409, "manager's port"), ({
-            "target": "h5",
-            "host": "h5"
-    }, 400, "own host"), ({
-            "target": "h5"
-    }, 400, "host"), ({
-            **good, "label": "x" * 128
-    }, 400, "127"), (7, 400, "an entry")):
+    for entry, status, cause in [
+        ({**good, "host": "h55"}, 404, "h55"),
+        ({**good, "target": "leaf0"}, 400, "a switch"),
+        ({**good, "target": "h0"}, 409, "manager's port"),
+        ({**good, "host": "h5"}, 400, "own host"),
+        ({**good, "label": "x" * 128}, 400, "127"),
+        ({"target": "h5"}, 400, "host"),
+        (7, 400, "an entry"),
+    ]:
         assert cause in console.post("/storage", {"allow": [good, entry]}, status)["error"]
     assert "no association" in console.post("/storage", {"deny": [good]}, 404)["error"]
     assert "allow" in console.post("/storage", {"permit": [good]}, 400)["error"]
     assert console.get("/storage")["associations"] == []
     absent = "0x0002c90300001234"
-    assert console.post("/storage", {"allow": [{
-        **good, "host": absent
-    }]})["associations"][0]["host"] == {
-        "guid": absent
-    }
+    answer = console.post("/storage", {"allow": [{**good, "host": absent}]})
+    assert answer["associations"][0]["host"] == {"guid": absent}
