@@ -53,6 +53,17 @@ def test_manual_pages_are_well_formed(prefix):
             assert f"{name}.{section}" in names, page.name
 
 
+def test_the_manuals_links_lead_somewhere():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+                for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+    for page in [ROOT / "README.md", ROOT / "tests/README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, path)
+
+
 def test_the_examples_of_the_file_pages_load(fabric):
     def example(name):
         path = net.folder / name
