@@ -75,6 +75,7 @@ install: product
 	meson configure $(BUILD)-product \
 		--prefix "$$(realpath -ms '$(patsubst ~/%,$(HOME)/%,$(PREFIX))')"
 	meson install -C $(BUILD)-product
+	@if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then /sbin/ldconfig; fi
 
 deb:
 	@scripts/install-packages build deb

@@ -125,6 +125,9 @@ def test_the_demo_runs_from_the_debian_packages():
         assert not list((place.folder / "root").rglob("libda*"))
         assert "libdapl2" in run("dpkg-deb", "--field", packages["weft-dat"], "Conflicts").stdout
         assert "libdat2.so.2" in run("dpkg-deb", "--contents", packages["weft-dat"]).stdout
+        run("dpkg-deb", "--control", packages["weft"], place.folder / "control")
+        scripts = {path.name: path.read_text() for path in (place.folder / "control").glob("p*")}
+        assert " stop " not in scripts.get("preinst", "") and "try-restart" in scripts["postinst"]
         for package in packages.values():
             assert owners_of_its_files(package) <= relatives(package), package.name
         result = place.spawn(place.folder / "root/usr/bin/weft", "demo").wait(60)
