@@ -31,6 +31,16 @@ def test_libraries_export_the_recorded_symbols(prefix):
     assert exported == {path.stem: path.read_text().split() for path in SYMBOLS.glob("*.txt")}
 
 
+def test_the_preloaded_library_adds_no_name_to_a_program(prefix):
+    def names(library):
+        listing = run("nm", "--dynamic", "--defined-only", "--just-symbols", library).stdout
+        return {name.split("@")[0] for name in listing.split()}
+
+    libc = run("cc", "-print-file-name=libc.so.6").stdout.strip()
+    added = names(prefix / "lib/weft/libweft-hca.so") - names(libc)
+    assert not {name for name in added if not re.match("__[at]san_default_", name)}
+
+
 def test_each_command_has_a_manual_page(prefix):
     overview = (prefix / "share/man/man1/weft.1").read_text().replace("\\-", "-")
     for command in commands():

@@ -191,10 +191,14 @@ static void watch(void)
 {
 	if (hca_is_cut_off())
 		contexts_check_ports();
-	/* After pthread_exit() in main(), a process ends with its last thread. Ours must not count.
-	 */
+	/* After pthread_exit() in main(), our thread must not keep the process alive. */
 	if (proc_is_last_thread()) {
+		sigset_t none;
+
 		engine_unlock();
+		/* The program's exit handlers run on it, and signals must reach those. */
+		sigemptyset(&none);
+		pthread_sigmask(SIG_SETMASK, &none, NULL);
 		exit(EXIT_SUCCESS);
 	}
 }

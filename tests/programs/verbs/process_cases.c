@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -223,12 +224,19 @@ static void *pass_late(void *unused)
 	return unused;
 }
 
+static void check_signals_arrive(void)
+{
+	sigset_t blocked;
+
+	CHECK(!pthread_sigmask(SIG_BLOCK, NULL, &blocked) && !sigismember(&blocked, SIGTERM));
+}
+
 static void process_ends_with_its_last_thread(void)
 {
 	pthread_t thread;
 
 	set_up((struct options){ 0 });
-	CHECK(!pthread_create(&thread, NULL, pass_late, NULL));
+	CHECK(!atexit(check_signals_arrive) && !pthread_create(&thread, NULL, pass_late, NULL));
 	pthread_exit(NULL);
 }
 
