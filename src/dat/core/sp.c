@@ -158,6 +158,7 @@ DAT_RETURN dapl_csp_create(DAT_IA_HANDLE ia_handle, DAT_COMM *comm, DAT_IA_ADDRE
 		return DAT_GET_TYPE(status) == DAT_CONN_QUAL_IN_USE
 			       ? FAILURE(PORT_IN_USE, NO_SUBTYPE)
 			       : status;
+	ia->counters[DCNT_IA_PSP_CREATE]++;
 	sp->comm = *comm;
 	sp->address = rdma_address_with_port(copy, sp->qualifier);
 	*handle = sp->object.handle;

@@ -264,6 +264,7 @@ static void a_common_service_point(void)
 {
 	DAT_COMM comm = { AF_INET, SOCK_DGRAM, 0 };
 	struct sockaddr_in address = { .sin_family = AF_INET };
+	DAT_UINT64 counters[DCNT_IA_ALL_COUNTERS];
 	DAT_CSP_HANDLE csp, second;
 	DAT_CSP_PARAM param;
 
@@ -282,6 +283,10 @@ static void a_common_service_point(void)
 	both_establish();
 	OK(dat_csp_free(csp));
 	exchange(client.ep, server.ep);
+	OK(dat_psp_free(server.psp));
+	OK(dat_ib_query_counters(server.ia, DCNT_IA_ALL_COUNTERS, counters, false));
+	CHECK(counters[DCNT_IA_PSP_CREATE] + counters[DCNT_IA_PSP_CREATE_ANY] ==
+	      counters[DCNT_IA_PSP_FREE]);
 }
 
 static void a_request_is_handed_off(void)
