@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum encoding {
@@ -92,7 +93,10 @@ int text_from_bytes(struct text *text, const char *name, const void *bytes, size
 static int read_all(int fd, char **bytes, size_t *size)
 {
 	size_t capacity = 0;
+	struct stat status;
 
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && status.st_size > TEXT_SIZE_MAX)
+		return -EFBIG;
 	while (*size <= TEXT_SIZE_MAX) {
 		ssize_t got;
 

@@ -124,3 +124,8 @@ def test_the_log_follows_and_ends_with_the_fabric(fabric):
     assert "h1:1" in str(net.weft("log", "--json").json())
     net.weft("down")
     assert "h1:1" in follower.wait().stdout
+
+
+def test_an_overlong_scenario_is_refused_before_its_steps_are_checked(fabric):
+    result = fabric("pair").weft("scenario", "-", input="0 nonsense\n" * 100001, check=False)
+    assert "at most 100000 steps" in result.stderr

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import cabling, data_file
+from harness import WEFT, cabling, data_file, run
 
 ROWS = """\
 SW     1  8 0x0000000000000020 4x SDR                                    'leaf'
@@ -141,6 +141,13 @@ def test_includes_are_followed_but_not_forever(weft, tmp_path):
 def test_a_large_file_that_includes_itself_does_not_fill_the_memory(weft, tmp_path):
     (tmp_path / "main").write_text('include "main"\n#' + "-" * (4 << 20))
     assert "more than 256 MiB" in weft("topo", tmp_path / "main", check=False).stderr
+
+
+def test_a_file_beyond_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("w") as file:
+        file.truncate(1 << 30)
+    result = run("prlimit", f"--data={100 << 20}", WEFT, "topo", tmp_path / "huge", check=False)
+    assert "larger than the limit of 256 MiB" in result.stderr
 
 
 def test_a_seed_keeps_giving_the_same_graph(weft):

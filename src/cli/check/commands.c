@@ -158,7 +158,8 @@ static const struct cli_command check_command = {
 	.summary = "Check a topology or configuration file",
 	.details =
 		"Reports what the file holds, or the line and cause of its first fault. The kind\n"
-		"of file is told from its name and contents, unless --kind gives it.\n",
+		"of file is told from its name and contents, unless --kind gives it. A scenario\n"
+		"names a running fabric's nodes, so 'weft scenario --check' checks that.\n",
 	.run = run,
 };
 

@@ -95,7 +95,7 @@ static int read_step(struct scenario *scenario, char *line, unsigned number, str
 	if (!rc && !json_array_size(step->words))
 		return error_set(error, -EINVAL,
 				 "a fault must follow the time; 'weft fault --help' lists them");
-	return rc || !send_step(scenario, step, true, error) ? -EINVAL : 0;
+	return rc;
 }
 
 /* The fabric checks every step before the first is taken. */
@@ -112,6 +112,11 @@ static int read_scenario(struct scenario *scenario)
 			status = cli_fail("%s:%u: %s", scenario->path, text.line, error.message);
 	}
 	text_close(&text);
+	for (size_t i = 0; !status && i < scenario->count; i++) {
+		if (!send_step(scenario, &scenario->steps[i], true, &error))
+			status = cli_fail("%s:%u: %s", scenario->path, scenario->steps[i].line,
+					  error.message);
+	}
 	if (!status && !scenario->count)
 		return cli_fail("%s has no steps; each is a line such as '2s link down h0:1'",
 				scenario->path);
