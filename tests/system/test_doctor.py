@@ -7,6 +7,8 @@ import signal
 import pytest
 
 from harness import WEFT, program, wait_until
+from harness.dat import registry
+from harness.paths import installed_weft
 
 
 @pytest.fixture
@@ -73,3 +75,24 @@ def test_a_bad_line_of_dat_conf(net):
     (net.folder / "dat.conf").write_text("# a comment\nhalf a line\n")
     finding = examine(net, env={"DAT_OVERRIDE": net.folder / "dat.conf"})["dat"]
     assert finding.startswith("warning") and "dat.conf:2" in finding
+
+
+def test_a_provider_of_dat_conf_that_does_not_load(net):
+    conf = net.folder / "dat.conf"
+    conf.write_text(registry())
+    assert examine(net, env={"DAT_OVERRIDE": conf})["dat"].startswith("ok")
+    conf.write_text(registry().replace("libdaploscm", "libmissing"))
+    assert "dat.conf:2: libmissing.so.2" in examine(net, env={"DAT_OVERRIDE": conf})["dat"]
+
+
+def test_damaged_parts(net):
+    prefix = shutil.copytree(installed_weft().parents[1], net.folder / "prefix", symlinks=True)
+    for name in ("weft/weft-relay", "libdaplomcm.so.2"):
+        (prefix / "lib" / name).write_text("")
+    found = examine(net, weft=prefix / "bin/weft")
+    assert found["install"].startswith("problem") and "weft-relay is damaged" in found["install"]
+    assert found["dat"].startswith("problem") and "libdaplomcm" in found["dat"]
+
+
+def test_a_state_folder_that_cannot_be_made(net):
+    assert examine(net, env={"WEFT_DIR": "/proc/nowhere/state"})["state"].startswith("problem")

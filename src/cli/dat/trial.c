@@ -5,6 +5,7 @@
 
 #include <arpa/inet.h>
 #include <dlfcn.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -138,4 +139,38 @@ void dat_trial_run(const char *registry, const DAT_PROVIDER_INFO *info, struct d
 		close(log);
 	if (shared != MAP_FAILED)
 		munmap(shared, sizeof(*shared));
+}
+
+static bool load_in_child(const char *registry, const char *library, struct error *error)
+{
+	char beside[2 * PATH_MAX];
+
+	alarm(TIMEOUT_S);
+	snprintf(beside, sizeof(beside), "%.*s/%s", (int)(strrchr(registry, '/') - registry),
+		 registry, library);
+	if (dlopen(registry, RTLD_NOW | RTLD_GLOBAL) &&
+	    dlopen(*library == '/' || access(beside, F_OK) ? library : beside, RTLD_NOW))
+		return true;
+	error_set(error, 0, "%s", dlerror());
+	return false;
+}
+
+bool dat_trial_loads(const char *registry, const char *library, struct error *error)
+{
+	struct error *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pid_t child = shared == MAP_FAILED ? -1 : fork();
+	int status = -1;
+
+	if (!child)
+		_exit(!load_in_child(registry, library, shared));
+	if (child < 0 || waitpid(child, &status, 0) < 0)
+		error_set(error, 0, "cannot start a process: %m");
+	else if (WIFSIGNALED(status))
+		error_set(error, 0, "%s crashes or hangs when it is loaded", library);
+	else if (status)
+		*error = *shared;
+	if (shared != MAP_FAILED)
+		munmap(shared, sizeof(*shared));
+	return !status;
 }

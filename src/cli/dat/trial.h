@@ -12,5 +12,8 @@ struct dat_trial {
 	char reason[1024]; /* why it does not open, mostly in the provider's own words */
 };
 
+/* Whether a provider's library loads, from beside `registry` or from where the loader looks. */
+bool dat_trial_loads(const char *registry, const char *library, struct error *error);
+
 /* `registry` is the path of libdat2. */
 void dat_trial_run(const char *registry, const DAT_PROVIDER_INFO *info, struct dat_trial *trial);

@@ -26,7 +26,9 @@ doctor_check_fn doctor_cross_memory, doctor_memlock, doctor_open_files, doctor_l
 	doctor_hardware, doctor_tools;
 
 /* In install.c. */
-doctor_check_fn doctor_parts, doctor_state, doctor_trial, doctor_dat;
+doctor_check_fn doctor_parts, doctor_state, doctor_trial;
+/* In dat.c. */
+doctor_check_fn doctor_dat;
 
 /* The trial runs `weft doctor` on a host, with this variable set. That then only calls this. */
 #define DOCTOR_ENV_TRIAL "WEFT_DOCTOR_TRIAL"

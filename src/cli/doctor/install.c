@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
-/* Whether Weft's own parts, its state and its configuration are in order. */
+/* Whether Weft's own parts, its state and a trial fabric are in order. */
 #include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "cli/fabric/client.h"
 #include "cli/locate.h"
-#include "dat/registry/conf.h"
 #include "fabric/shared/protocol.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <infiniband/verbs.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -21,12 +22,29 @@ enum {
 	NO_VERBS = 4,
 };
 
+static bool is_intact(enum locate_part part, char path[PATH_MAX], struct finding *finding)
+{
+	char magic[SELFMAG] = "";
+	bool intact;
+	int fd;
+
+	if (locate_part(part, path, &finding->text))
+		return false;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	intact = fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG &&
+		 !memcmp(magic, ELFMAG, SELFMAG) && (part != LOCATE_RELAY || !access(path, X_OK));
+	if (fd >= 0)
+		close(fd);
+	if (!intact)
+		doctor_say(finding, "%s is damaged, or closed to this user", path);
+	return intact;
+}
+
 enum verdict doctor_parts(struct finding *finding)
 {
 	char path[PATH_MAX];
 
-	if (locate_part(LOCATE_RELAY, path, &finding->text) ||
-	    locate_part(LOCATE_LIBRARY, path, &finding->text)) {
+	if (!is_intact(LOCATE_RELAY, path, finding) || !is_intact(LOCATE_LIBRARY, path, finding)) {
 		doctor_advise(finding, "run 'make install' again, or reinstall the package");
 		return VERDICT_PROBLEM;
 	}
@@ -49,6 +67,19 @@ static enum verdict judge_running(struct client *client, struct finding *finding
 	return status ? VERDICT_OK : VERDICT_PROBLEM;
 }
 
+/* Tries the nearest folder that exists, since its mode says nothing of root or of its file system.
+ */
+static bool can_make(const char *folder)
+{
+	char above[PATH_MAX], trial[PATH_MAX + 32], *nearest = above;
+
+	snprintf(above, sizeof(above), "%s", folder);
+	while (access(nearest, F_OK) && errno == ENOENT && strlen(nearest) > 1)
+		nearest = dirname(nearest);
+	snprintf(trial, sizeof(trial), "%s/weft-doctor-XXXXXX", nearest);
+	return mkdtemp(trial) && !rmdir(trial);
+}
+
 enum verdict doctor_state(struct finding *finding)
 {
 	struct client client;
@@ -66,6 +97,11 @@ enum verdict doctor_state(struct finding *finding)
 		doctor_advise(finding, "'weft log' still reads its log; 'weft down' or the next "
 				       "'weft up' clears it");
 		verdict = VERDICT_WARNING;
+	} else if (!can_make(client.folder.path)) {
+		doctor_say(finding, "a fabric could not keep its state in %s: %m",
+			   client.folder.path);
+		doctor_advise(finding, "set WEFT_DIR to a new folder of your own");
+		verdict = VERDICT_PROBLEM;
 	} else {
 		doctor_say(finding, "no fabric is running in %s, and nothing is left there",
 			   client.folder.path);
@@ -108,7 +144,8 @@ static int run_trial(char *own, const char *folder, char *said, size_t size)
 	if (child < 0 || waitpid(child, &status, 0) < 0)
 		snprintf(said, size, "%m");
 	else if (fseek(output, 0, SEEK_SET) || !fgets(said, (int)size, output))
-		snprintf(said, size, "it gave no reason");
+		snprintf(said, size, "it ended with status %d and no message; is memory short?",
+			 WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 	if (output)
 		fclose(output);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
@@ -143,30 +180,4 @@ enum verdict doctor_trial(struct finding *finding)
 				       "ibv_devinfo' then says more");
 	}
 	return VERDICT_PROBLEM;
-}
-
-enum verdict doctor_dat(struct finding *finding)
-{
-	struct dat_conf conf = { 0 };
-	enum verdict verdict = VERDICT_OK;
-
-	if (dat_conf_load(&conf, &finding->text))
-		verdict = VERDICT_WARNING;
-	else if (conf.path)
-		doctor_say(finding, "%s is well formed", conf.path);
-	else
-		doctor_say(finding,
-			   "there is no dat.conf, so DAT offers the usual names of each adapter");
-	for (size_t i = 0; verdict == VERDICT_OK && i < conf.count; i++) {
-		if (conf.lines[i].problem) {
-			error_at(&finding->text, 0, conf.path, conf.lines[i].number, "%s",
-				 conf.lines[i].problem);
-			verdict = VERDICT_WARNING;
-		}
-	}
-	if (verdict != VERDICT_OK)
-		doctor_advise(finding,
-			      "correct the file; 'weft dat list' tries each of its providers");
-	dat_conf_clear(&conf);
-	return verdict;
 }

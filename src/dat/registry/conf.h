@@ -10,6 +10,11 @@ enum {
 	DAT_CONF_LINES_MAX = 4096
 };
 
+#define DAT_LIBRARY_CMA "libdaplofa.so.2"
+#define DAT_LIBRARY_SCM "libdaploscm.so.2"
+#define DAT_LIBRARY_UCM "libdaploucm.so.2"
+#define DAT_LIBRARY_MCM "libdaplomcm.so.2"
+
 struct dat_conf_line {
 	DAT_PROVIDER_INFO info;
 	char *library, *parameters;

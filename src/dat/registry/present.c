@@ -11,11 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define CMA "libdaplofa.so.2"
-#define SCM "libdaploscm.so.2"
-#define UCM "libdaploucm.so.2"
-#define MCM "libdaplomcm.so.2"
-
 enum {
 	INFINIBAND = 1 << 0,
 	ROCE = 1 << 1,
@@ -27,16 +22,16 @@ static const struct usual_name {
 	const char *format, *library;
 	unsigned transports;
 } port_names[] = {
-	{ "ofa-v2-%s-%u", SCM, INFINIBAND | ROCE },
-	{ "ofa-v2-%s-%us", SCM, INFINIBAND | ROCE },
-	{ "ofa-v2-%s-%uu", UCM, INFINIBAND | ROCE },
-	{ "ofa-v2-%s-%um", MCM, INFINIBAND | ROCE },
-	{ "ofa-v2-scm-roe-%s-%u", SCM, ROCE },
+	{ "ofa-v2-%s-%u", DAT_LIBRARY_SCM, INFINIBAND | ROCE },
+	{ "ofa-v2-%s-%us", DAT_LIBRARY_SCM, INFINIBAND | ROCE },
+	{ "ofa-v2-%s-%uu", DAT_LIBRARY_UCM, INFINIBAND | ROCE },
+	{ "ofa-v2-%s-%um", DAT_LIBRARY_MCM, INFINIBAND | ROCE },
+	{ "ofa-v2-scm-roe-%s-%u", DAT_LIBRARY_SCM, ROCE },
 }, interface_names[] = {
-	{ "ofa-v2-%s", CMA, INFINIBAND },
-	{ "ofa-v2-cma-roe-%s", CMA, ROCE },
-	{ "ofa-v2-iwarp", CMA, IWARP },
-	{ "ofa-v2-iwarp-%s", CMA, IWARP },
+	{ "ofa-v2-%s", DAT_LIBRARY_CMA, INFINIBAND },
+	{ "ofa-v2-cma-roe-%s", DAT_LIBRARY_CMA, ROCE },
+	{ "ofa-v2-iwarp", DAT_LIBRARY_CMA, IWARP },
+	{ "ofa-v2-iwarp-%s", DAT_LIBRARY_CMA, IWARP },
 };
 
 static int offer(struct dat_conf *conf, const struct usual_name *name, const char *device,
@@ -122,7 +117,7 @@ static int offer_ipoib(struct dat_conf *conf)
 
 int dat_conf_add_present(struct dat_conf *conf)
 {
-	static const struct usual_name by_proxy = { "ofa-v2-mcm-1", MCM, 0 };
+	static const struct usual_name by_proxy = { "ofa-v2-mcm-1", DAT_LIBRARY_MCM, 0 };
 	struct ibv_device **devices;
 	int rc = 0;
 
