@@ -21,6 +21,8 @@ _weft_operands() {
 	help:1) _weft_commands "$1" ;;
 	run:1 | rsh:1 | addr:1 | wait:1 | io-unit:1 | path:[12] | node:2) "$1" hosts ;;
 	link:1 | node:1) printf '%s\n' down up ;;
+	link:2 | port:2) "$1" hosts | sed 's/$/:1/' ;;
+	proxy:1) printf '%s\n' status stop ;;
 	port:1) printf '%s\n' drain disable enable forget ;;
 	storage:1) printf '%s\n' allow deny ;;
 	storage:*) "$1" hosts ;;
@@ -35,6 +37,12 @@ _weft_operands() {
 	esac
 }
 
+# Whether the help of the command $2 shows the word $3 as an option with a value, as in "--count N".
+_weft_takes_value() {
+	[[ $3 =~ ^-[A-Za-z_-]+$ ]] &&
+		"$1" help "$2" 2>/dev/null | grep -qE -- "[[ ]$3(, -[A-Za-z_-]+)? [A-Z]"
+}
+
 _weft() {
 	local weft=${1/#\~/$HOME} word=$2 command=${COMP_WORDS[1]} operand=1 index candidates
 	COMPREPLY=()
@@ -47,14 +55,15 @@ _weft() {
 			declare -F _command_offset >/dev/null && _command_offset $((index + 1))
 			return
 		fi
-		[[ ${COMP_WORDS[index]} == -* ]] || operand=$((operand + 1))
+		[[ ${COMP_WORDS[index]} == -* ]] ||
+			_weft_takes_value "$weft" "$command" "${COMP_WORDS[index - 1]}" || operand=$((operand + 1))
 	done
 	if [[ $word == -* ]]; then
 		_weft_offer "$word" < <("$weft" help "$command" 2>/dev/null |
 			grep -oE -- '(^|[[ ])--[a-z][a-z_-]*' | tr -d '[ ' | sort -u)
 	elif [[ $3 == --sm-host ]]; then
 		_weft_offer "$word" < <("$weft" hosts 2>/dev/null)
-	elif [[ $3 != -* || $3 == --json || $3 == --no-* ]]; then
+	elif ! _weft_takes_value "$weft" "$command" "$3"; then
 		candidates=$(_weft_operands "$weft" "$command" "$operand" 2>/dev/null) ||
 			mapfile -t COMPREPLY < <(compgen -f -- "$word")
 		((${#COMPREPLY[@]} == 0)) || compopt -o filenames 2>/dev/null

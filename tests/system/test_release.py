@@ -100,6 +100,9 @@ def test_completion(fabric):
     assert complete(net, "up --sm-") == ["--sm-config", "--sm-host"]
     assert complete(net, "up pa") == ["part.topo", "pair"]
     assert complete(net, "run ") == complete(net, "addr --json h") == ["h0", "h1"]
+    assert complete(net, "wait --timeout 5 ") == complete(net, "wait --tcp ") == ["h0", "h1"]
+    assert complete(net, "link down ") == ["h0:1", "h1:1"]
+    assert complete(net, "proxy st") == ["status", "stop"]
     assert complete(net, "fault s") == ["symbol-errors", "smp-loss", "smp-queue", "seed"]
 
 
