@@ -49,6 +49,7 @@ def main(weft: str, folder: str) -> None:
     for command in re.findall(r"^  ([a-z][a-z-]*) ", help_of(), re.M):
         if not any(SOURCES.glob(f"weft-{command}.[18]")):
             (target / f"weft-{command}.1").write_text(page(command, help_of(command)))
+    (target / "mpxyd.1").write_text((target / "weft-proxy.1").read_text())
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ install_man(
   'weft-dat.3',
   'weft-lnet.1',
   'weft-lnet.3',
+  'weft-lnet-config.5',
   'weft-route.1',
   'weft-scenario.5',
   'weft-sm.8',

@@ -148,16 +148,16 @@ static int dispatch(int argc, char **argv)
 {
 	bool help = argc > 1 && (is_help(argv[1]) || strcmp(argv[1], "help") == 0);
 
+	if (argc > 1 && strcmp(argv[1], "--version") == 0) {
+		puts("weft " WEFT_VERSION);
+		return CLI_OK;
+	}
 	if (strcmp(program_invocation_short_name, "mpxyd") == 0) {
 		running = find_command("proxy");
 		return help ? print_command_help(running) : running->run(argc, argv);
 	}
 	if (argc < 2 || (help && argc == 2))
 		return print_help(help ? stdout : stderr);
-	if (strcmp(argv[1], "--version") == 0) {
-		puts("weft " WEFT_VERSION);
-		return CLI_OK;
-	}
 	running = find_command(argv[1 + help]);
 	if (!running)
 		return CLI_USAGE;

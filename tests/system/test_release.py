@@ -51,6 +51,11 @@ def test_each_command_has_a_manual_page(prefix):
             assert option in text, (command, option)
 
 
+def test_mpxyd_has_a_page_and_a_version(prefix):
+    assert (prefix / "share/man/man1/mpxyd.1").exists()
+    assert run(prefix / "bin/mpxyd", "--version").stdout == run(WEFT, "--version").stdout
+
+
 def test_manual_pages_are_well_formed(prefix):
     require("mandoc")
     pages = sorted(prefix.glob("share/man/man?/*"))
@@ -83,6 +88,7 @@ def test_the_examples_of_the_file_pages_load(fabric):
     net = fabric()
     assert "beta" in net.weft("topo", example("weft-topology.5")).stdout
     net.weft("scenario", "--check", example("weft-scenario.5"))
+    assert len(net.weft("check", "--json", example("weft-lnet-config.5")).json()["routes"]) == 2
 
 
 def complete(net, line):
