@@ -69,6 +69,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 					.mgmt_class = UMAD_CLASS_SUBN_ADM,
 					.class_version = UMAD_SA_CLASS_VERSION,
 					.rmpp_version = UMAD_RMPP_VERSION,
+					.distinct_tids = true,
 					.receive = on_answer,
 					.timed_out = on_timeout };
 

@@ -272,14 +272,17 @@ static bool runs_rmpp(const struct mad_agent *agent, const void *mad)
 	       ib_rmpp_active(mad);
 }
 
-static bool repeats_a_request(const struct mad_pending *pending)
+/* Responses to different ports may share a TID, since each port chose its own. */
+static bool repeats_a_send(const struct mad_pending *pending)
 {
 	const struct umad_hdr *header = &pending->packet.header;
+	bool response = ib_mad_is_response(header);
 
 	for (const struct mad_pending *other = pending; (other = other->next_with_tid);) {
 		if (other->agent == pending->agent &&
 		    other->packet.header.mgmt_class == header->mgmt_class &&
-		    !ib_mad_is_response(&other->packet.header) && !ib_mad_is_response(header))
+		    ib_mad_is_response(&other->packet.header) == response &&
+		    (!response || other->packet.dlid == pending->packet.dlid))
 			return true;
 	}
 	return false;
@@ -306,7 +309,7 @@ static int send_and_wait(struct mad_agent *agent, const struct mad_send *send, b
 		rc = rmpp_prepare(pending);
 	}
 	pending->next_with_tid = map_get_pointer(by_tid, pending->packet.header.tid);
-	if (agent->registration.distinct_tids && repeats_a_request(pending))
+	if (agent->registration.distinct_tids && repeats_a_send(pending))
 		rc = -EINVAL;
 	if (!rc)
 		rc = map_put_pointer(by_tid, pending->packet.header.tid, pending);

@@ -54,7 +54,7 @@ struct mad_registration {
 	uint32_t oui;	      /* for vendor classes 0x30 to 0x4f */
 	uint8_t rmpp_version; /* 1 to have RMPP messages cut up and put together */
 	bool user_rmpp;	      /* the owner runs RMPP itself, and sees every segment */
-	bool distinct_tids;   /* a request may not have the TID of one that still waits */
+	bool distinct_tids;   /* a send may not repeat the TID of one that still waits */
 	void *context;
 	void (*receive)(void *context, const struct mad_message *message);
 	/* A send with a timeout got no response. May be NULL. */

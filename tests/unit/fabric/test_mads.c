@@ -116,6 +116,23 @@ static void test_a_tid_is_free_again_once_answered(void **state UNUSED)
 	assert_int_equal(server.received, 2);
 }
 
+static void test_a_long_response_is_not_queued_twice(void **state UNUSED)
+{
+	struct mad_registration how = serving("h1:1");
+	struct mad_send send;
+
+	how.distinct_tids = true;
+	open_inbox(&client, (struct mad_registration){ .port = port_named("h0:1"), .qpn = 1 });
+	open_inbox(&server, how);
+	send = request(1000, 0, 0);
+	message.packet.mad_hdr.method = UMAD_METHOD_GET_RESP;
+	send.address.lid = H0_LID;
+	assert_int_equal(mad_send(server.agent, &send), 0);
+	assert_int_equal(mad_send(server.agent, &send), -EINVAL);
+	send.address.lid = SWITCH_LID;
+	assert_int_equal(mad_send(server.agent, &send), 0);
+}
+
 static void test_a_method_has_one_owner(void **state UNUSED)
 {
 	struct mad_registration second = serving("h1:1");
@@ -269,6 +286,7 @@ int main(void)
 		RIG_ACTIVE_TEST(test_all_256_bytes_go_and_return_once),
 		RIG_ACTIVE_TEST(test_retries_and_then_one_timeout),
 		RIG_ACTIVE_TEST(test_a_tid_is_free_again_once_answered),
+		RIG_ACTIVE_TEST(test_a_long_response_is_not_queued_twice),
 		RIG_ACTIVE_TEST(test_a_method_has_one_owner),
 		RIG_ACTIVE_TEST(test_keys_are_checked),
 		RIG_ACTIVE_TEST(test_nothing_general_passes_in_init),
