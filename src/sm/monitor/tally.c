@@ -79,15 +79,16 @@ uint32_t tally_add(struct tally *tally, const struct tally_sample *sample, uint6
 	bool reset = false;
 
 	for (unsigned i = 0; i < SM_COUNTER_COUNT; i++) {
-		uint64_t value = sample->values[i];
+		uint64_t value = sample->values[i], *total = &tally->counters.totals[i];
+		uint64_t rise = value < tally->last[i] ? value : value - tally->last[i];
 
 		if (!(sample->present >> i & 1))
 			continue;
 		reset |= value < tally->last[i];
-		tally->counters.totals[i] +=
-			value < tally->last[i] ? value : value - tally->last[i];
+		*total += MIN(rise, UINT64_MAX - *total);
 		tally->last[i] = value;
-		tally->counters.saturated |= (uint32_t)(value == sample->limits[i]) << i;
+		if (value == sample->limits[i] || *total == UINT64_MAX)
+			tally->counters.saturated |= 1U << i;
 		full |= (uint32_t)(value > sample->limits[i] / 2) << i;
 	}
 	if (reset && tally->reset_round != round) {

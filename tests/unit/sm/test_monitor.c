@@ -79,6 +79,21 @@ static void wide_counters_replace_narrow_ones_and_share_their_resets(UNUSED void
 	assert_int_equal(tally.counters.resets, 1);
 }
 
+static void a_total_stops_at_its_largest_value(UNUSED void **state)
+{
+	static const uint64_t readings[] = { UINT64_MAX - 9, 0, 20, 30 };
+	struct tally tally = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(readings); i++) {
+		struct ib_port_counters_extended wide = { .counters = { htobe64(readings[i]) } };
+		struct tally_sample sample = tally_read_extended(&wide);
+
+		tally_add(&tally, &sample, i + 1);
+	}
+	assert_int_equal(tally.counters.totals[SM_COUNTER_XMIT_WORDS], UINT64_MAX);
+	assert_int_equal(tally.counters.saturated, 1 << SM_COUNTER_XMIT_WORDS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -86,6 +101,7 @@ int main(void)
 		cmocka_unit_test(totals_grow_through_clearing_resets_and_saturation),
 		cmocka_unit_test(a_device_that_ignores_a_clearing_is_not_counted_twice),
 		cmocka_unit_test(wide_counters_replace_narrow_ones_and_share_their_resets),
+		cmocka_unit_test(a_total_stops_at_its_largest_value),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
