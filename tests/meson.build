@@ -6,7 +6,8 @@ cmocka_dep = declare_dependency(
 )
 
 # Each executable named test_* under unit/ is a cmocka suite.
-foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'console', 'fabric', 'hca', 'verbs', 'lnet']
+foreach area : ['base', 'topo', 'route', 'sm', 'sa', 'console', 'fabric', 'hca', 'verbs', 'lnet',
+                'dat']
   subdir('unit' / area)
 endforeach
 

@@ -2,6 +2,8 @@
 #include "dat/ucm/ats.h"
 
 #include "base/clock.h"
+#include "ib/link.h"
+#include "ib/packet.h"
 #include "ib/sa.h"
 #include "rdma/sa.h"
 
@@ -137,6 +139,25 @@ static void finish(struct ats *ats, struct lookup *lookup, int status,
 	free(lookup);
 }
 
+/* Each question has a number of its own, since the SA may answer the one before it twice. */
+static int ask_for(struct ats *ats, struct lookup *lookup, uint64_t components,
+		   const struct ib_service_record *wanted)
+{
+	map_remove(&ats->lookups_by_id, lookup->id);
+	lookup->id = next_id(ats, LOOK_UP);
+	return map_put_pointer(&ats->lookups_by_id, lookup->id, lookup)
+		       ?: ask(ats, lookup->id, UMAD_METHOD_GET, components, wanted);
+}
+
+/* The SA keeps a record's data as it was given. */
+static bool names_listener(const struct ib_service_record *record)
+{
+	uint16_t lid = be16toh(record->data16[0]);
+	uint32_t qpn = be32toh(record->data32[0]);
+
+	return lid && lid <= IB_LID_UNICAST_MAX && qpn && qpn < IB_QPN_MULTICAST;
+}
+
 static void advance(struct ats *ats, struct lookup *lookup, const struct rdma_sa_answer *answer)
 {
 	struct ib_service_record found, wanted = { .id = htobe64(LISTENER_ID + lookup->port) };
@@ -148,10 +169,12 @@ static void advance(struct ats *ats, struct lookup *lookup, const struct rdma_sa
 		lookup->has_gid = true;
 		memcpy(wanted.gid, found.gid, sizeof(wanted.gid));
 		wanted.pkey = htobe16(ats->pkey);
-		status = ask(ats, lookup->id, UMAD_METHOD_GET, BY_KEY, &wanted);
+		status = ask_for(ats, lookup, BY_KEY, &wanted);
 		if (!status)
 			return;
 	}
+	if (!status && !names_listener(&found))
+		status = -EPROTO;
 	address.lid = found.data16[0];
 	address.qpn = found.data32[0];
 	memcpy(address.gid, found.gid, sizeof(address.gid));
@@ -252,14 +275,12 @@ static int start_lookup(struct ats *ats, struct in_addr host, uint16_t port, uin
 	if (!lookup)
 		return -ENOMEM;
 	lookup->key = key;
-	lookup->id = next_id(ats, LOOK_UP);
 	lookup->port = port;
 	list_init(&lookup->queries);
 	memcpy(wanted.data8 + ATS_HOST_OFFSET, &host, sizeof(host));
 	if ((rc = map_put_pointer(&ats->lookups, key, lookup)) ||
-	    (rc = map_put_pointer(&ats->lookups_by_id, lookup->id, lookup)) ||
-	    (rc = ask(ats, lookup->id, UMAD_METHOD_GET,
-		      IB_SERVICE_BY_ID | IB_SERVICE_BY_PKEY | IB_SERVICE_BY_DATA8, &wanted)))
+	    (rc = ask_for(ats, lookup, IB_SERVICE_BY_ID | IB_SERVICE_BY_PKEY | IB_SERVICE_BY_DATA8,
+			  &wanted)))
 		finish(ats, lookup, rc, NULL);
 	return rc == -ENETDOWN ? -ENETUNREACH : rc;
 }
