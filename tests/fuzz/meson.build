@@ -41,6 +41,11 @@ fuzz_targets = {
   'rmpp': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],
   'cm': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],
   'manager': [[sm_dep, fabric_dep], fuzz_tamper + ['manager_port.c'], ['pthread_create']],
+  'answers': [
+    [sm_dep],
+    fuzz_tamper + ['../../src/console/cfm/units.c'],
+    ['pthread_create', 'pthread_setname_np', 'pthread_join'],
+  ],
   'console': [
     [console_dep, fabric_dep],
     ['clock.c', 'tamper.c', 'manager_port.c', 'console_world.c'],
@@ -48,6 +53,14 @@ fuzz_targets = {
       'pthread_create', 'console_announce_change', 'sm_poller_latest', 'sa_server_get_stats',
       'sa_server_list', 'smdb_is_failing', 'smdb_add_event', 'smdb_last_event_id',
       'smdb_list_events', 'smdb_list_associations', 'smdb_set_associations', 'unit_finder_list',
+    ],
+  ],
+  'dat_ats': [
+    [dat_headers_dep, rdma_dep],
+    fuzz_tamper + ['../../src/dat/ucm/ats.c'],
+    [
+      'rdma_netdev_default', 'ibv_query_pkey', 'umad_open_port', 'umad_register',
+      'umad_close_port', 'umad_send', 'umad_recv',
     ],
   ],
   'dat_scm': [
