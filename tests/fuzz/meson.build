@@ -8,6 +8,10 @@ fuzz_dat = fuzz_tamper + [
   '../../src/dat/core/settings.c',
   '../../src/dat/wire/message.c',
 ]
+fuzz_loopback_wraps = [
+  'rdma_port_open', 'rdma_port_close', 'getifaddrs', 'freeifaddrs', 'timerfd_create',
+  'timerfd_settime',
+]
 
 # A target's name: its needs, its files beyond NAME.c, and the functions that it wraps.
 fuzz_targets = {
@@ -25,6 +29,15 @@ fuzz_targets = {
   'dat_conf': [[dat_conf_dep], [], []],
   'proxy_config': [[proxy_dep], [], ['getpwnam', 'getgrnam']],
   'proxy_messages': [[mix_dep], [], []],
+  'proxy_session': [[proxy_dep], ['steps.c', 'clock.c', 'loopback.c'], fuzz_loopback_wraps],
+  'dat_mcm': [
+    [mix_dep, dat_headers_dep],
+    fuzz_dat + [
+      'loopback.c', '../../src/dat/core/lock.c', '../../src/dat/mcm/handshake.c',
+      dapl_mcm_engine_sources,
+    ],
+    fuzz_loopback_wraps + ['rdma_rc_connect'],
+  ],
   'mcm_frames': [
     [mix_dep, dat_headers_dep],
     ['steps.c', '../../src/dat/core/lock.c', '../../src/dat/core/log.c', dapl_mcm_engine_sources],
