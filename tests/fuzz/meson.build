@@ -44,6 +44,14 @@ fuzz_targets = {
     [],
   ],
   'lnet_frames': [[selftest_dep], [], []],
+  'lnet_node': [
+    [selftest_dep],
+    fuzz_tamper + ['tampered_hub.c'],
+    [
+      'loop_start', 'watch_start', 'pattern_fill', 'ibv_reg_mr', 'ibv_reg_mr_iova2',
+      'ibv_dereg_mr',
+    ],
+  ],
   'join': [
     [fabric_shared_dep, dependency('libsodium')],
     ['../../src/fabric/relay/handshake.c'],

@@ -4,6 +4,15 @@
 
 #include <stdlib.h>
 
+/* So that ASan sees a use after pool_give(). gcc and clang announce it differently. */
+#if defined(__SANITIZE_ADDRESS__)
+#define POOL_KEEPS_NOTHING
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define POOL_KEEPS_NOTHING
+#endif
+#endif
+
 struct pool {
 	size_t size;
 	void *spare;
@@ -22,7 +31,7 @@ static inline void *pool_take(struct pool *pool)
 
 static inline void pool_give(struct pool *pool, void *object)
 {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef POOL_KEEPS_NOTHING
 	(void)pool;
 	free(object);
 #else
