@@ -206,7 +206,9 @@ int dial_receive(struct neighbour *neighbour, const struct frame *frame, const v
 	struct dial *dial = map_get_pointer(&neighbour->dials, frame->id);
 
 	if (frame->type == FRAME_DIAL) {
-		if (dial || frame->size != sizeof(struct fabric_dial))
+		/* With an id of our own kind, a later dial would take its place in the table. */
+		if (dial || frame->id % 2 == neighbour->last_id % 2 ||
+		    frame->size != sizeof(struct fabric_dial))
 			return -EPROTO;
 		take_dial(neighbour, frame->id, payload);
 	} else if (!dial) {

@@ -172,8 +172,12 @@ static int serve(struct guest *guest, const struct fabric_header *header, size_t
 	struct message message = { *header, .body = (void *)(header + 1),
 				   .size = size - sizeof(*header) };
 	uint32_t id = 0;
-	int rc = daemon_call(guest->fd, &message);
+	int rc;
 
+	/* The daemon takes this one for the relay's own word on where the program runs. */
+	if (header->service == FABRIC_CORE && header->op == FABRIC_STAND_IN)
+		return -EPERM;
+	rc = daemon_call(guest->fd, &message);
 	if (rc || (header->flags & FABRIC_NO_REPLY))
 		return rc;
 	message.header.status = adopt_descriptors(guest, &message, &id) ?: message.header.status;

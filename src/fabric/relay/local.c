@@ -46,9 +46,12 @@ static int make_channel(struct local *local, uint32_t id, struct message *reply)
 {
 	static const struct channel_ops ops = { on_channel_message, on_channel_closed };
 	struct fabric_request request = { .client = &local->client };
-	struct local_channel *channel = malloc(sizeof(*channel));
+	struct local_channel *channel;
 	int rc;
 
+	if (map_get_pointer(&local->member->channels, id))
+		return -EPROTO;
+	channel = malloc(sizeof(*channel));
 	if (!channel)
 		return -ENOMEM;
 	*channel = (struct local_channel){ local->member, id, NULL };
@@ -75,22 +78,38 @@ static int make_stream(struct local *local, uint32_t id, enum stream_kind kind,
 static bool is_sound(const struct fabric *fabric, const struct fabric_view *view)
 {
 	for (uint32_t i = 0; i < MIN(view->adapter_count, FABRIC_VIEW_ADAPTERS_MAX); i++) {
-		if (view->adapters[i] >= fabric->state->node_count)
+		if (view->adapters[i] >= fabric->state->node_count ||
+		    fabric->nodes[view->adapters[i]].host != view->host)
 			return false;
 	}
 	return view->adapter_count && view->adapter_count <= FABRIC_VIEW_ADAPTERS_MAX &&
 	       view->host < fabric->state->host_count;
 }
 
+static bool have_same_adapters(const struct fabric_view *one, const struct fabric_view *other)
+{
+	return one->adapter_count == other->adapter_count &&
+	       !memcmp(one->adapters, other->adapters, one->adapter_count * sizeof(*one->adapters));
+}
+
+/* The program gets the view only once sysfs has each of its ports. */
 static int show_view(struct local *local, struct message *reply)
 {
 	struct fabric *fabric = &local->member->fabric;
+	struct fabric_view view, *shown;
+	int rc;
 
-	if (reply->size != sizeof(local->client.view) || !is_sound(fabric, reply->body))
+	if (reply->size != sizeof(view) || !is_sound(fabric, reply->body))
 		return -EPROTO;
-	local->client.view = *(const struct fabric_view *)reply->body;
-	return message_add_copy(reply->fds, &reply->fd_count, fabric->state_fd)
-		       ?: sysfs_show_view(fabric, &local->client.view);
+	view = *(const struct fabric_view *)reply->body;
+	shown = &local->member->views[view.adapters[0]];
+	if (shown->adapter_count && !have_same_adapters(shown, &view))
+		return -EPROTO;
+	rc = message_add_copy(reply->fds, &reply->fd_count, fabric->state_fd)
+		     ?: sysfs_show_view(fabric, &view);
+	if (!rc)
+		local->client.view = *shown = view;
+	return rc;
 }
 
 static int show_counters(struct local *local, struct message *reply)

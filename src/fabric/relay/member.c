@@ -78,7 +78,8 @@ static bool hosts_are_active(void)
 		if (host != FABRIC_NONE && fabric->hosts[host].machine == member.relay->machine &&
 		    port->state != IB_PORT_DOWN &&
 		    (port->state != IB_PORT_ACTIVE ||
-		     fabric->ports[port->peer].state != IB_PORT_ACTIVE))
+		     (port->peer != FABRIC_NONE &&
+		      fabric->ports[port->peer].state != IB_PORT_ACTIVE)))
 			return false;
 	}
 	return true;
@@ -112,7 +113,8 @@ static int open_fabric(void)
 			 "ports with this fabric's",
 			 octet);
 	fabric->counters = calloc(fabric->state->port_count, sizeof(*fabric->counters));
-	if (!fabric->counters)
+	member.views = calloc(fabric->state->node_count, sizeof(*member.views));
+	if (!fabric->counters || !member.views)
 		return -ENOMEM;
 	folder_clear_views(&member.relay->folder);
 	member.relay->state = fabric->state;
@@ -149,22 +151,23 @@ static int append_log(const struct frame *frame, const void *text)
 
 static int receive(void *context UNUSED, const struct frame *frame, const void *payload)
 {
+	bool loading = member.phase == MEMBER_LOADING;
+
 	if (unlikely(member.phase == MEMBER_PROVING))
 		return receive_handshake(frame, payload);
 	switch (frame->type) {
 	case FRAME_LAYOUT:
 	case FRAME_STATE:
-		return mirror_receive(&member.fabric, frame, payload);
+		return mirror_receive(&member.fabric, loading, frame, payload);
 	case FRAME_EPOCH:
-		return mirror_receive(&member.fabric, frame, payload) ?: end_changes();
+		return mirror_receive(&member.fabric, loading, frame, payload) ?: end_changes();
 	case FRAME_LOG:
 		return append_log(frame, payload);
 	case FRAME_STOP:
 		member.relay->stopping = true;
 		return 0;
 	default:
-		return member.phase == MEMBER_LOADING ? -EPROTO
-						      : locals_receive(&member, frame, payload);
+		return loading ? -EPROTO : locals_receive(&member, frame, payload);
 	}
 }
 
@@ -182,6 +185,8 @@ static void leave(void)
 	sysfs_stop(fabric);
 	publish_stop(fabric);
 	free(fabric->counters);
+	free(member.views);
+	member.views = NULL;
 	*fabric = (struct fabric){ .events = member.relay->events,
 				   .folder_fd = member.relay->folder.fd,
 				   .state_fd = -1,

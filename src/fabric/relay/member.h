@@ -29,7 +29,8 @@ struct member {
 	struct error trouble; /* why it is cut off */
 	bool explained;	      /* `trouble` says more than the link's failure will */
 	uint64_t settled_by_ms;
-	struct fabric fabric; /* with no devices and no services */
+	struct fabric fabric;	   /* with no devices and no services */
+	struct fabric_view *views; /* by first adapter: the one that sysfs shows, or zeros */
 	struct map locals, channels, stations;
 	uint32_t last_local;
 	struct listener *listener, *dial_listener;

@@ -2,8 +2,11 @@
 #include "fabric/relay/mirror.h"
 
 #include "fabric/publish.h"
+#include "fabric/shared/address.h"
+#include "ib/smp.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <sys/stat.h>
 
 enum {
@@ -126,14 +129,127 @@ static bool fits(const struct fabric_state *layout, uint64_t offset, uint64_t si
 	return offset >= HEADER_SIZE && offset <= layout->size && size <= layout->size - offset;
 }
 
+union record {
+	struct fabric_node node;
+	struct fabric_port port;
+	struct fabric_host host;
+};
+
+/* The next three judge a record that is to replace `old`. The wiring must stay as it is. */
+
+static bool node_is_sound(const struct fabric_state *state, const void *record, const void *old)
+{
+	const struct fabric_node *node = record, *was = old;
+
+	if (node->first_port != was->first_port || node->port_count != was->port_count ||
+	    node->host != was->host ||
+	    (uint64_t)node->first_port + node->port_count >= state->port_count)
+		return false;
+	for (unsigned number = 0; number <= node->port_count; number++) {
+		const struct fabric_port *port = &fabric_ports(state)[node->first_port + number];
+
+		if (port->node != was - fabric_nodes(state) || port->number != number)
+			return false;
+	}
+	return (node->host == FABRIC_NONE || node->host < state->host_count) &&
+	       (!node->lft_offset || fits(state, node->lft_offset, FABRIC_LFT_SIZE)) &&
+	       !node->description[IB_DESCRIPTION_SIZE];
+}
+
+static bool port_is_sound(const struct fabric_state *state, const void *record, const void *old)
+{
+	const struct fabric_port *port = record, *was = old;
+
+	return port->node == was->node && port->number == was->number &&
+	       port->node < state->node_count &&
+	       fabric_nodes(state)[port->node].first_port + port->number ==
+		       was - fabric_ports(state) &&
+	       (port->peer == FABRIC_NONE || port->peer < state->port_count) &&
+	       port->state <= IB_PORT_ACTIVE && port->phys_state <= IB_PHYS_LINK_UP &&
+	       port->speed < IB_SPEED_COUNT;
+}
+
+/* A dial may reach any address of a host. */
+static bool host_is_sound(const struct fabric_state *state, const void *record,
+			  const void *old UNUSED)
+{
+	const struct fabric_host *host = record;
+
+	return host->interface_count <= FABRIC_INTERFACES_MAX &&
+	       host->address >> 24 == IN_LOOPBACKNET && (host->address & 0xff) &&
+	       fabric_address_after(host->address, host->interface_count) >> 24 == IN_LOOPBACKNET &&
+	       host->first_adapter < state->node_count && !host->name[IB_DESCRIPTION_SIZE];
+}
+
+struct table {
+	uint64_t offset, count, record_size;
+	bool (*is_sound)(const struct fabric_state *state, const void *record, const void *old);
+};
+
+enum {
+	TABLE_COUNT = 3
+};
+
+static struct table table_at(const struct fabric_state *state, unsigned index)
+{
+	const struct table tables[TABLE_COUNT] = {
+		{ state->nodes_offset, state->node_count, sizeof(struct fabric_node),
+		  node_is_sound },
+		{ state->ports_offset, state->port_count, sizeof(struct fabric_port),
+		  port_is_sound },
+		{ state->hosts_offset, state->host_count, sizeof(struct fabric_host),
+		  host_is_sound },
+	};
+
+	return tables[index];
+}
+
+static bool layout_is_sound(const struct fabric_state *layout)
+{
+	uint64_t end = sizeof(*layout);
+
+	for (unsigned i = 0; i < TABLE_COUNT; i++) {
+		struct table table = table_at(layout, i);
+
+		if (!table.count || table.offset < end || table.offset % alignof(union record) ||
+		    !fits(layout, table.offset, table.count * table.record_size))
+			return false;
+		end = table.offset + table.count * table.record_size;
+	}
+	return true;
+}
+
+/* Judges the records in a range as they would be with `bytes` there, or for NULL as they are. */
+static bool range_is_sound(const struct fabric_state *state, uint64_t start, uint64_t end,
+			   const char *bytes)
+{
+	for (unsigned i = 0; i < TABLE_COUNT; i++) {
+		struct table table = table_at(state, i);
+		uint64_t size = table.record_size,
+			 first = (MAX(start, table.offset) - table.offset) / size,
+			 stop = MIN(end, table.offset + table.count * size);
+
+		for (uint64_t at = table.offset + first * size; at < stop; at += size) {
+			uint64_t from = MAX(at, start), to = MIN(at + size, end);
+			const char *old = (const char *)state + at;
+			union record record;
+
+			memcpy(&record, old, size);
+			if (bytes)
+				memcpy((char *)&record + (from - at), bytes + (from - start),
+				       to - from);
+			if (!table.is_sound(state, &record, old))
+				return false;
+		}
+	}
+	return true;
+}
+
 static int take_layout(struct fabric *fabric, const struct fabric_state *layout)
 {
 	int rc;
 
-	if (fabric->state || !layout->host_count || layout->size < sizeof(*layout) ||
-	    !fits(layout, layout->nodes_offset, layout->node_count * sizeof(struct fabric_node)) ||
-	    !fits(layout, layout->ports_offset, layout->port_count * sizeof(struct fabric_port)) ||
-	    !fits(layout, layout->hosts_offset, layout->host_count * sizeof(struct fabric_host)))
+	if (fabric->state || !layout_is_sound(layout))
 		return -EPROTO;
 	rc = publish_map(fabric, layout->size);
 	if (rc)
@@ -145,22 +261,33 @@ static int take_layout(struct fabric *fabric, const struct fabric_state *layout)
 	return 0;
 }
 
-int mirror_receive(struct fabric *fabric, const struct frame *frame, const void *payload)
+static int take_bytes(struct fabric_state *state, bool loading, const struct frame *frame,
+		      const void *bytes)
 {
 	uint64_t offset = (uint64_t)frame->id << 32 | frame->argument;
+
+	if (!fits(state, offset, frame->size) ||
+	    (!loading && !range_is_sound(state, offset, offset + frame->size, bytes)))
+		return -EPROTO;
+	memcpy((char *)state + offset, bytes, frame->size);
+	return 0;
+}
+
+int mirror_receive(struct fabric *fabric, bool loading, const struct frame *frame,
+		   const void *payload)
+{
 	const struct fabric_state *header = payload;
 
 	if (frame->type != FRAME_STATE && frame->size != HEADER_SIZE)
 		return -EPROTO;
 	if (frame->type == FRAME_LAYOUT)
 		return take_layout(fabric, header);
-	if (!fabric->state ||
-	    (frame->type == FRAME_STATE && !fits(fabric->state, offset, frame->size)))
+	if (!fabric->state)
 		return -EPROTO;
-	if (frame->type == FRAME_STATE) {
-		memcpy((char *)fabric->state + offset, payload, frame->size);
-		return 0;
-	}
+	if (frame->type == FRAME_STATE)
+		return take_bytes(fabric->state, loading, frame, payload);
+	if (loading && !range_is_sound(fabric->state, 0, fabric->state->size, NULL))
+		return -EPROTO;
 	fabric->state->capturing = header->capturing;
 	fabric->state->loss_seed = header->loss_seed;
 	fabric_advance_epoch(fabric);

@@ -22,5 +22,10 @@ void mirror_send_changes(struct mirror *mirror, bool always, mirror_send_fn *sen
 /* Brings a new member to where the others are. */
 void mirror_send_all(const struct mirror *mirror, struct link *link);
 
-/* A member's end: takes FRAME_LAYOUT, FRAME_STATE and FRAME_EPOCH. publish_stop() undoes it. */
-int mirror_receive(struct fabric *fabric, const struct frame *frame, const void *payload);
+/*
+ * A member's end: takes FRAME_LAYOUT, FRAME_STATE and FRAME_EPOCH. publish_stop() undoes it. It is
+ * `loading` up to and with the first FRAME_EPOCH. From then on, the indexes and codes in the nodes,
+ * ports and hosts are safe to follow.
+ */
+int mirror_receive(struct fabric *fabric, bool loading, const struct frame *frame,
+		   const void *payload);
