@@ -15,7 +15,8 @@ SEEDS = Path(__file__).parent / "seeds"
 RUNS = {"manager": 100, "sa": 500, "sm_options": 1000, "agents": 1500, "cm": 1000, "rmpp": 1000,
         "proxy_session": 1000, "dat_mcm": 3000,
         "scenario": 2000, "generator": 2000, "dat_scm": 3000, "tables": 5000, "answers": 3000,
-        "lnet_node": 300}
+        "lnet_node": 300,
+        "relay_frames": 300}
 RUNS_OTHERWISE = 10000
 
 
