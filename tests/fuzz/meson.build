@@ -57,7 +57,7 @@ fuzz_targets = {
     ['../../src/fabric/relay/handshake.c'],
     [],
   ],
-  'relay_frames': [[relay_rig_dep], ['steps.c', 'clock.c'], ['mmap64']],
+  'relay_frames': [[relay_rig_dep], ['steps.c', 'clock.c'], []],
   'sa': [[sm_dep, fuzz_cmocka_dep], ['steps.c', '../unit/sa/rig.c'], []],
   'agents': [[fabric_dep, fuzz_cmocka_dep], ['steps.c', 'clock.c', '../unit/fabric/rig.c'], []],
   'rmpp': [[fabric_dep, fuzz_cmocka_dep], fuzz_wire, ['wire_send']],

@@ -44,22 +44,6 @@ static const struct edit *edits;
 static size_t edit_count, history_count, frame_count;
 static bool all_taken;
 
-void *real_mmap(void *at, size_t size, int rights, int flags, int fd,
-		off_t offset) __asm__("__real_mmap64");
-
-/* A ring's type asks for more alignment than a page, and UBSan holds each mapping to that. */
-WRAPPER(mmap64, void *, void *at, size_t size, int rights, int flags, int fd, off_t offset)
-{
-	const size_t alignment = alignof(struct ring);
-	char *room;
-
-	if (size != sizeof(struct ring) && size != segment_size())
-		return real_mmap(at, size, rights, flags, fd, offset);
-	room = real_mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	check(room != MAP_FAILED && !munmap(room, size + alignment));
-	return real_mmap(room + -(uintptr_t)room % alignment, size, rights, flags, fd, offset);
-}
-
 static bool deliver(const struct sent *sent)
 {
 	return rig_send_bytes(sent->neighbour, &sent->frame, sent->size);

@@ -104,6 +104,11 @@ struct ring_claim {
 	struct iovec target[2];
 };
 
+/* The largest page. Each ring is mapped by itself, though a mapping may be less aligned. */
+enum {
+	RING_SPACING = 64 << 10
+};
+
 struct ring {
 	alignas(2 * CACHE_LINE) _Atomic uint32_t head; /* cells consumed */
 	_Atomic uint32_t data_head;
@@ -112,9 +117,13 @@ struct ring {
 	alignas(2 * CACHE_LINE) struct ring_claim claim;
 	alignas(2 * CACHE_LINE) bool is_long; /* set before either end sees the ring */
 	alignas(4096) struct packet cells[RING_CELLS];
-	/* 64 KiB is the largest page, and each ring is mapped by itself. */
-	alignas(65536) uint8_t data[RING_LONG_DATA_SIZE];
+	uint8_t gap[RING_SPACING - (4096 + RING_CELLS * sizeof(struct packet)) % RING_SPACING];
+	uint8_t data[RING_LONG_DATA_SIZE];
 };
+
+static_assert(offsetof(struct ring, data) % RING_SPACING == 0 &&
+		      sizeof(struct ring) % RING_SPACING == 0,
+	      "a ring's parts are whole pages");
 
 /* An end's private position. Starts as zeros. */
 struct ring_cursor {

@@ -103,7 +103,7 @@ struct segment {
 
 static inline size_t segment_ring_offset(uint32_t slot)
 {
-	return ROUND_UP(sizeof(struct segment), alignof(struct ring)) + slot * sizeof(struct ring);
+	return ROUND_UP(sizeof(struct segment), RING_SPACING) + slot * sizeof(struct ring);
 }
 
 /* Of a segment that is mapped whole. */
