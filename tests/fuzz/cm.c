@@ -10,6 +10,7 @@
 enum {
 	HOSTS = 2,
 	ROUNDS = 24,
+	ANSWERS_MAX = 100, /* since an edit may turn each answer into a query */
 };
 
 enum wish {
@@ -23,13 +24,15 @@ enum wish {
 static struct cm_file *files[HOSTS];
 static int descriptors[HOSTS];
 static struct mad_agent *sa;
-static uint32_t events_seen;
+static uint32_t events_seen, answers;
 
 static void on_query(void *context UNUSED, const struct mad_message *query)
 {
 	struct umad_sa_packet packet;
 	struct ibv_path_record path;
 
+	if (answers++ >= ANSWERS_MAX)
+		return;
 	memcpy(&packet, query->mad, sizeof(packet));
 	packet.mad_hdr.method |= UMAD_METHOD_RESP_MASK;
 	if (be16toh(packet.mad_hdr.attr_id) == UMAD_SA_ATTR_PATH_REC) {
@@ -149,6 +152,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 	};
 	uint64_t pause_ms = 100;
 
+	answers = 0;
 	tamper_start(data, size);
 	rig_start_active(NULL);
 	how.port = port_named("h0:1");
