@@ -420,8 +420,9 @@ def test_the_manuals_have_every_flag_option_and_function(weft):
 @each_rdma_net
 def test_64_clients_while_a_link_flaps(fabric, kind):
     site = Site(fabric("fat-tree:4,2"))
+    # A client whose requests had all arrived has nothing to send, and only its responses time out.
     patience = [f"{MODULES[kind]}.timeout=2", f"{MODULES[kind]}.connect_timeout=2",
-                "ko2iblnd.retry_count=1"]
+                "ko2iblnd.retry_count=1", "lnet.lnet_transaction_timeout=10"]
     with site.flood("h0", "node", kind, *patience) as server, ExitStack() as stack:
         clients = [stack.enter_context(site.flood(f"h{1 + i % 7}", "client", kind, *patience))
                    for i in range(64)]
