@@ -24,8 +24,7 @@ const DAT_PROVIDER dapl_table = { .device_name = "",
 static struct dapl_lock lock;
 static struct list entries = LIST_INITIALIZER(entries);
 
-/* Entries of different versions may share a name, so Weft's registry passes the entry's own copy.
- */
+/* Entries of different versions may share a name, so Weft's registry passes the entry's copy. */
 const struct dapl_entry *dapl_entry_find(const char *name)
 {
 	DAPL_HOLD(&lock);

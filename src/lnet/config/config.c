@@ -128,19 +128,19 @@ static int set_for_driver(struct lnet_config *config, enum module module, const 
 int config_set(struct lnet_config *config, enum module module, const char *name, const char *value,
 	       struct error *error)
 {
+	bool networks = strcmp(name, "networks") == 0, ip2nets = strcmp(name, "ip2nets") == 0;
 	struct tunables *tunables = &config->modules[module];
 	int disabled;
 
 	if (module != MODULE_LNET)
 		return set_for_driver(config, module, name, value, error);
-	if (strcmp(name, "networks") == 0 ? config->has_ip2nets
-					  : strcmp(name, "ip2nets") == 0 && config->has_networks)
+	if ((networks && config->has_ip2nets) || (ip2nets && config->has_networks))
 		return error_set(error, -EINVAL, "give either networks or ip2nets, not both");
-	if (strcmp(name, "networks") == 0) {
+	if (networks) {
 		config->has_networks = true;
 		return set_syntax(config, value, config_parse_networks, error);
 	}
-	if (strcmp(name, "ip2nets") == 0) {
+	if (ip2nets) {
 		config->has_ip2nets = true;
 		return set_syntax(config, value, config_parse_ip2nets, error);
 	}
